@@ -8,7 +8,7 @@ from quadfusion_ros.sensors.config import HOMOGRAPHY_PARAMETERS, SceneConfig
 from quadfusion_ros.sensors.frame import Frame, Sensor, Size
 from quadfusion_ros.sensors.homography import as_homography, same_shape, stretch
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 _ORDER = list(Sensor)
 
 
@@ -17,7 +17,8 @@ class Aligner:
 
     def __init__(self, config: SceneConfig) -> None:
         self.size: Size = (0, 0)
-        self._reference = _ORDER[-1]
+        self._best_seen = _ORDER[-1]
+        self._reference: Sensor | None = None  # None while it is known only by its size
         self._scale_to_fit = config.scale_to_fit
         self._configured = {
             sensor: as_homography(getattr(config, name), name)
@@ -30,26 +31,26 @@ class Aligner:
 
     def align(self, frame: Frame, sizes: dict[Sensor, Size]) -> dict[Sensor, np.ndarray | None]:
         """Each sensor's homography, or None where it could only be guessed."""
-        best = next(iter(sizes))
-        if _ORDER.index(best) < _ORDER.index(self._reference):
-            self._reference, self._first_size = best, None
-        own = self._reference if self._reference in sizes else None
-        if frame.reference_size is not None and own is not Sensor.RGB:
-            own, self.size = None, frame.reference_size
-        elif own is not None:
-            self.size = sizes[own]
-        self._first_size = self._first_size or self.size
-        return {
-            sensor: np.eye(3) if sensor is own else self._homography(frame, sensor, size, own)
-            for sensor, size in sizes.items()
-        }
+        self._follow_reference(frame, sizes)
+        return {sensor: self._homography(frame, sensor, size) for sensor, size in sizes.items()}
 
-    def _homography(
-        self, frame: Frame, sensor: Sensor, size: Size, own: Sensor | None
-    ) -> np.ndarray | None:
+    def _follow_reference(self, frame: Frame, sizes: dict[Sensor, Size]) -> None:
+        best = self._best_seen = min(self._best_seen, *sizes, key=_ORDER.index)
+        if best in sizes:
+            reference = best if best is Sensor.RGB or frame.reference_size is None else None
+            if reference is not self._reference:
+                self._reference, self._first_size = reference, None
+        self.size = frame.reference_size or self.size
+        if self._reference in sizes:
+            self.size = sizes[self._reference]
+        self._first_size = self._first_size or self.size
+
+    def _homography(self, frame: Frame, sensor: Sensor, size: Size) -> np.ndarray | None:
+        if sensor is self._reference:
+            return np.eye(3)
         if sensor in self._configured:
-            if own in self._configured:  # calibrated against an RGB camera that has not appeared
-                return np.linalg.inv(self._configured[own]) @ self._configured[sensor]
+            if self._reference in self._configured:  # both onto an RGB camera that never appeared
+                return np.linalg.inv(self._configured[self._reference]) @ self._configured[sensor]
             measured_at = self._calibrated_size or self._first_size or self.size
             if same_shape(measured_at, self.size):
                 return stretch(measured_at, self.size) @ self._configured[sensor]
@@ -59,7 +60,7 @@ class Aligner:
             return stretch(size, self.size)
         if (sensor, size, self.size) not in self._warned:
             self._warned.add((sensor, size, self.size))
-            log.warning("%s", unaligned_warning(sensor, size, self.size))
+            logger.warning("%s", unaligned_warning(sensor, size, self.size))
         return None
 
 

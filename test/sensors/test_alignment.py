@@ -70,7 +70,17 @@ def test_thermal_is_the_reference_until_rgb_appears():
     builder = SceneBuilder(config)
     scene = builder.build(frame(rgb=None, events=(346, 260)))
     assert (scene.size, origin(scene), origin(scene, EVENTS)) == ((160, 120), [0, 0], [2, 3])
+    for size in (None, (160, 120)):  # also while thermal is down
+        events_alone = frame(rgb=None, thermal=None, events=(346, 260), reference_size=size)
+        assert origin(builder.build(events_alone), EVENTS) == [2, 3]
     assert origin(builder.build(frame())) == [10, 20]
+
+
+def test_a_late_camera_info_moves_the_reference_to_rgb():
+    builder = SceneBuilder(SceneConfig(thermal_homography=SHIFTED))
+    builder.build(frame(rgb=None))
+    scene = builder.build(frame(rgb=None, reference_size=(640, 480)))
+    assert scene.size == (640, 480) and origin(scene) == [10, 20]
 
 
 @pytest.mark.parametrize(
