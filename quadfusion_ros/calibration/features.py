@@ -53,11 +53,11 @@ def paired_features(
             change = clip.change(*span)
             # An event camera sees only the edges that move.
             edges = change if other.sensor is Sensor.EVENTS else clip.images[span[1]]
-            maps.append(np.dstack([*_directions(edges), motion(change)]))
+            maps.append(np.dstack([*_directions(edges), _motion(change)]))
     return Features(reference.size, ours), Features(other.size, theirs)
 
 
-def motion(change: np.ndarray) -> np.ndarray:
+def _motion(change: np.ndarray) -> np.ndarray:
     """Near 0 for noise and near 1 for anything that clearly moved, however strong its contrast."""
     energy = _blur(np.square(change - float(np.median(change[::4, ::4]))), 1.0)
     return energy / (energy + 4 * float(energy.mean()) + 1e-6)

@@ -22,7 +22,7 @@ def track_csv(path: Path) -> Iterator[Callable[[int, float, Iterable[Track]], No
     """Gives a function that takes a frame's number, stamp and tracks."""
 
     def write(frame: int, stamp: float, tracks: Iterable[Track]) -> None:
-        writer.writerows([frame, f"{stamp:.6f}", *_cells(track)] for track in tracks)
+        writer.writerows([frame, f"{stamp:.6f}", *_cells(t), FORMAT_VERSION] for t in tracks)
 
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
@@ -30,7 +30,7 @@ def track_csv(path: Path) -> Iterator[Callable[[int, float, Iterable[Track]], No
         yield write
 
 
-def spreadsheet_text(text: str) -> str:
+def _spreadsheet_text(text: str) -> str:
     """On one line, and behind an apostrophe where a spreadsheet would take it for a formula."""
     line = "".join(c if c.isprintable() else " " for c in text).strip()
     return "'" + line if line.startswith(("=", "+", "-", "@")) else line
@@ -40,9 +40,5 @@ def _cells(track: Track) -> list[int | str]:
     box = [f"{value:.2f}" for value in track.box] if track.box else [""] * 4
     score = "" if math.isnan(track.score) else f"{track.score:.3f}"
     weights = [f"{track.weights.get(s, 0):.3f}" if track.weights else "" for s in Sensor]
-    last: list[int | str] = [
-        track.reacquisitions,
-        spreadsheet_text(track.description),
-        FORMAT_VERSION,
-    ]
-    return [track.id, track.state.name, *box, score, *weights, *last]
+    text = _spreadsheet_text(track.description)
+    return [track.id, track.state.name, *box, score, *weights, track.reacquisitions, text]

@@ -9,7 +9,7 @@ from quadfusion_ros.sensors.config import OFFSET_PARAMETERS, SyncConfig
 from quadfusion_ros.sensors.message_types import SECOND
 from quadfusion_ros.sensors.stream import Stream
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 _RECENT = 5 * SECOND  # for how long a fault is reported, and not logged again
 _RATE_WINDOW = 100  # messages
 _SUSPECT_OFFSET = 0.15  # seconds; less may be a difference in latency
@@ -53,12 +53,12 @@ class Health:
         self._faults[kind] = now, f"{self.topic}: {text}"
         if kind not in self._logged or abs(now - self._logged[kind]) >= _RECENT:
             self._logged[kind] = now
-            log.warning("%s: %s", self.topic, text)
+            logger.warning("%s: %s", self.topic, text)
 
     def note_once(self, text: str) -> None:
         if text not in self._logged:
             self._logged[text] = 0
-            log.warning("%s: %s", self.topic, text)
+            logger.warning("%s: %s", self.topic, text)
 
     def count_events(
         self, lost_packets: int, shed_events: int, now: int, config: SyncConfig

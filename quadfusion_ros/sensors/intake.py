@@ -97,9 +97,9 @@ class Intake:
     def status(self, now: int) -> dict[str, SensorStatus]:
         with self._lock:
             return {
-                source: health.status(now, stream, self.config)
+                source: self._health[source].status(now, self._sync.streams[source], self.config)
                 for source in TYPES
-                if (health := self._health.get(source)) and (stream := self._sync.streams[source])
+                if source in self._health
             }
 
     def _receive(

@@ -41,14 +41,14 @@ class ThermalNormaliser:
 
 
 def _robust_range(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    if dtype.kind == "b":
+        return np.array([0.0, 1.0])
     lowest, low, high, highest = values[np.rint(_RANKS * (len(values) - 1)).astype(int)]
     # A small, very hot thing may saturate, but must not flatten everything else.
     margin = high - low or np.inf
     low, high = max(lowest, low - margin), min(highest, high + margin)
     # A blank scene must not become amplified noise.
     least = 1e-5 * abs(high) + 1e-9 if dtype.kind == "f" else 64 if dtype.itemsize == 1 else 16
-    if dtype.kind == "b":
-        return np.array([0.0, 1.0])
     padding = max(least - (high - low), 0) / 2
     return np.array([low - padding, high + padding])
 

@@ -13,7 +13,7 @@ from quadfusion_ros.sensors.message_types import SECOND
 from quadfusion_ros.sensors.stream import JUMP, SILENCE, Sample, Stream
 
 _MAX_PENDING = 128
-_SENSORS = tuple(Sensor)
+_SENSORS = tuple(Sensor)  # iterating the enum itself is slow for every packet
 
 
 @dataclass(frozen=True)
@@ -169,8 +169,4 @@ class Synchroniser:
             self.matches.append(match)
 
     def _expiry(self, sample: Sample) -> int:
-        return sample.arrival + self._max_wait
-
-    @property
-    def _max_wait(self) -> int:
-        return round(self.config.max_wait * SECOND)
+        return sample.arrival + round(self.config.max_wait * SECOND)
