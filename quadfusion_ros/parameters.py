@@ -1,9 +1,19 @@
 """Typed, described, range-checked settings, defined once for the node, the CLI and YAML."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
+from numbers import Integral, Real
 from typing import Any, TypeVar
 
 Value = TypeVar("Value")
+
+_KIND_NAMES = {
+    tuple: "a list of numbers",
+    float: "a number",
+    int: "a whole number",
+    bool: "true or false",
+    str: "text",
+}
 
 
 @dataclass(frozen=True)
@@ -50,12 +60,18 @@ class Parameters:
 
 
 def _typed(name: str, value: Any, kind: type) -> Any:
-    if kind is tuple and not isinstance(value, str) and hasattr(value, "__iter__"):
-        return tuple(_typed(name, number, float) for number in value)
-    if kind is float and isinstance(value, int | float) and not isinstance(value, bool):
-        return float(value)
-    if type(value) is not kind:
-        expected = {tuple: "a list of numbers", float: "a number", int: "a whole number",
-                    bool: "true or false", str: "text"}[kind]  # fmt: skip
-        raise ValueError(f"{name} must be {expected}, not {value!r}")
-    return value
+    if kind is tuple:
+        if isinstance(value, Iterable) and not isinstance(value, str):
+            items = list(value)
+            if all(_is_of(item, float) for item in items):
+                return tuple(map(float, items))
+    elif _is_of(value, kind):
+        return kind(value)
+    raise ValueError(f"{name} must be {_KIND_NAMES[kind]}, not {value!r}")
+
+
+def _is_of(value: Any, kind: type) -> bool:
+    """NumPy's numbers count too, and a bool is no number."""
+    if kind in (int, float):
+        return isinstance(value, Integral if kind is int else Real) and not isinstance(value, bool)
+    return type(value) is kind
