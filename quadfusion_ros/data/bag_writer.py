@@ -1,6 +1,7 @@
 """Write frames as the MCAP bag that cameras would have given."""
 
 from collections.abc import Iterable
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -9,19 +10,15 @@ from rosbags.interfaces import Connection
 from rosbags.rosbag2 import StoragePlugin, Writer
 
 from quadfusion_ros.data.bag_types import typestore
-from quadfusion_ros.sensors.events.encode import event_array, evt3_packet, scatter_events
+from quadfusion_ros.sensors.events.encode import evt3_packet, scatter_events
 from quadfusion_ros.sensors.frame import Frame, Sensor
 from quadfusion_ros.sensors.homography import size_of
-from quadfusion_ros.sensors.message_types import (
-    EVENT_ARRAY_TYPES,
-    EVENT_PACKET_TYPES,
-    IMAGE,
-    SECOND,
-)
+from quadfusion_ros.sensors.message_types import EVENT_PACKET_TYPES, IMAGE, SECOND
 
 TOPICS = {Sensor.RGB: "/rgb/image", Sensor.THERMAL: "/thermal/image", Sensor.EVENTS: "/events"}
 _GREY_ENCODINGS = {"u1": "mono8", "u2": "mono16", "i2": "16SC1", "f4": "32FC1", "f8": "64FC1"}
 _PERIOD = SECOND // 25
+_START = 1_700_000_000 * SECOND  # a date, as live stamps are
 
 
 class BagWriter:
@@ -56,45 +53,30 @@ def header_message(stamp: int, frame_id: str) -> Any:
     return types["std_msgs/msg/Header"](time, frame_id)
 
 
-def image_message(image: np.ndarray, stamp: int, frame_id: str = "", encoding: str = "") -> Any:
-    encoding = encoding or ("rgb8" if image.ndim == 3 else _GREY_ENCODINGS[image.dtype.str[1:]])
+def image_message(image: np.ndarray, stamp: int, frame_id: str = "") -> Any:
+    encoding = "rgb8" if image.ndim == 3 else _GREY_ENCODINGS[image.dtype.str[1:]]
     data = np.ascontiguousarray(image).view(np.uint8).ravel()
     header, (width, height) = header_message(stamp, frame_id), size_of(image)
     types: Any = typestore().types
     return types[IMAGE](header, height, width, encoding, 0, len(data) // height, data)
 
 
-def write_bag(
-    path: Path | str, frames: Iterable[Frame], event_type: str = "evt3", start: float = 1.7e9
-) -> list[int]:
-    """Write each frame at `start` plus its stamp, or at 25 Hz. Returns the stamps in the bag.
-
-    `event_type` is evt3 or array.
-    """
-    if event_type not in ("evt3", "array"):
-        raise ValueError(f"event_type must be evt3 or array, not {event_type!r}")
+def write_bag(path: Path | str, frames: Iterable[Frame]) -> list[int]:
+    """Space the frames by their stamps, or at 25 Hz. Returns their stamps in the bag."""
     stamps: list[int] = []
-    packets = 0
+    seq = count()
     with BagWriter(path) as bag:
         for index, frame in enumerate(frames):
             elapsed = index * _PERIOD if frame.stamp is None else round(frame.stamp * SECOND)
-            stamp = round(start * SECOND) + elapsed
+            stamp = _START + elapsed
             if frame.events is not None:
-                opened = max([stamp - _PERIOD, 0, *stamps[-1:]])
-                events, size = scatter_events(frame.events, opened, stamp), size_of(frame.events)
-                if event_type == "evt3":
-                    packet = (
-                        EVENT_PACKET_TYPES[0],
-                        evt3_packet(events, size, packets, opened, stamp),
-                    )
-                else:
-                    packet = EVENT_ARRAY_TYPES[0], event_array(events, size, stamp)
-                bag.write(TOPICS[Sensor.EVENTS], *packet, stamp)
-                packets += 1
+                opened = max([stamp - _PERIOD, *stamps[-1:]])
+                events = scatter_events(frame.events, opened, stamp)
+                packet = evt3_packet(events, size_of(frame.events), next(seq), opened, stamp)
+                bag.write(TOPICS[Sensor.EVENTS], EVENT_PACKET_TYPES[0], packet, stamp)
             for sensor in (Sensor.THERMAL, Sensor.RGB):
                 if (image := getattr(frame, sensor.value)) is not None:
-                    bag.write(
-                        TOPICS[sensor], IMAGE, image_message(image, stamp, sensor.value), stamp
-                    )
+                    message = image_message(image, stamp, sensor.value)
+                    bag.write(TOPICS[sensor], IMAGE, message, stamp)
             stamps.append(stamp)
     return stamps

@@ -1,7 +1,7 @@
 """Read MCAP, SQLite and ROS 1 bags, with no ROS installed."""
 
 import heapq
-import struct
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -10,28 +10,19 @@ from typing import Any
 import apsw
 from rosbags import rosbag1, rosbag2
 from rosbags.rosbag2.reader import zstd
-from rosbags.serde import SerdeError
 
-from quadfusion_ros.data.bag_types import ros1_to_cdr, typestore
-from quadfusion_ros.data.topics import Topic, camera_info_topic, choose_topics
+from quadfusion_ros.data.bag_captures import Record, replay
+from quadfusion_ros.data.bag_types import DAMAGED_MESSAGE, deserialise, ros1_to_cdr
+from quadfusion_ros.data.topics import Topic, choose_topics
 from quadfusion_ros.sensors.config import SyncConfig
 from quadfusion_ros.sensors.frame import Frame, Sensor
-from quadfusion_ros.sensors.intake import Capture, Intake
-from quadfusion_ros.sensors.message_types import (
-    CAMERA_INFO,
-    IMAGE,
-    IMAGE_TYPES,
-    RAW_TYPES,
-    SECOND,
-)
+from quadfusion_ros.sensors.message_types import CAMERA_INFO, IMAGE, IMAGE_TYPES, RAW_TYPES
+from quadfusion_ros.sensors.rig import Capture
 
 _SUFFIXES = (".bag", ".mcap", ".db3")
 _SENSOR_TYPES = (*IMAGE_TYPES, *RAW_TYPES, CAMERA_INFO)
-_LEAD_IN = SECOND // 5  # of the other sensors, before the reference camera's first message
-# rosbags checks little, so damage surfaces as whatever it happens to break.
-_DAMAGED_MESSAGE = (SerdeError, ValueError, struct.error, LookupError, AssertionError)
 _DAMAGED_FILE = (
-    *_DAMAGED_MESSAGE,
+    *DAMAGED_MESSAGE,
     *(rosbag1.ReaderError, rosbag2.ReaderError, apsw.Error, zstd.ZstdError),
     *(EOFError, OverflowError, MemoryError, RuntimeError),
 )
@@ -79,8 +70,8 @@ class Bag:
         """See `choose_topics`."""
         return choose_topics(self.topics, **named)
 
-    def messages(self, names: Collection[str] | None = None) -> Iterator[tuple[Topic, int, bytes]]:
-        """Topic, time of recording and CDR bytes, in order. By default, of all sensor topics."""
+    def messages(self, names: Collection[str] | None = None) -> Iterator[Record]:
+        """In order of recording. By default, of all sensor topics."""
         wanted = {
             (topic.name, topic.type): topic
             for topic in self.topics
@@ -98,12 +89,11 @@ class Bag:
         """
         chosen = chosen or self.choose()
         reference = next(sensor for sensor in Sensor if sensor in chosen)
-        intake, found = Intake(config or SyncConfig()), False
-        for now in self._feed(intake, chosen, reference):
-            for capture in intake.poll(now):
-                if found or getattr(capture.frame, reference.value) is not None:
-                    found = True
-                    yield capture
+        found = False
+        for capture in replay(self.messages, chosen, reference, config or SyncConfig()):
+            found = found or getattr(capture.frame, reference.value) is not None
+            if found:
+                yield capture
         if not found:
             raise ValueError(f"{self.path} gives no usable frame of {chosen[reference].name}")
 
@@ -112,40 +102,11 @@ class Bag:
     ) -> Iterator[Frame]:
         return (capture.frame for capture in self.captures(config, chosen))
 
-    def _feed(
-        self, intake: Intake, chosen: Mapping[str, Topic], reference: Sensor
-    ) -> Iterator[int]:
-        """Push the messages one by one, and give the time after each."""
-        infos = {s: camera_info_topic(chosen[s].name) for s in Sensor if s in chosen}
-        for source, topic in chosen.items():
-            intake.expect(source, topic.name)
-        for sensor, name in infos.items():  # the first may be recorded after the first image
-            for topic, _, data in self.messages([name]):
-                if topic.type == CAMERA_INFO and (info := _deserialise(topic, data)):
-                    intake.push_camera_info(sensor, info)
-                break
-        _, now, _ = next(self.messages([chosen[reference].name]), (None, 0, None))
-        start = now - _LEAD_IN
-        for topic, now, data in self.messages(
-            {*infos.values(), *(t.name for t in chosen.values())}
-        ):
-            if now < start:
-                continue
-            message = data if topic.type in RAW_TYPES else _deserialise(topic, data)
-            for source in (s for s in chosen if chosen[s] == topic):
-                intake.push(source, topic.type, message, now)
-            for sensor in (s for s in infos if infos[s] == topic.name):
-                if message and topic.type == CAMERA_INFO:
-                    intake.push_camera_info(sensor, message)
-            yield now
-        yield now + SECOND
-
     def _list_topics(self) -> list[Topic]:
-        counts: dict[tuple[str, str], int] = {}
+        counts: Counter[tuple[str, str]] = Counter()
         for reader in self._readers:
             for connection in reader.connections:
-                key = connection.topic, connection.msgtype
-                counts[key] = counts.get(key, 0) + connection.msgcount
+                counts[connection.topic, connection.msgtype] += connection.msgcount
         topics = [Topic(*key, count) for key, count in sorted(counts.items())]
         return [
             t._replace(encoding=self._encoding(t)) if t.type in IMAGE_TYPES else t for t in topics
@@ -154,7 +115,7 @@ class Bag:
     def _encoding(self, topic: Topic) -> str:
         for reader in self._readers:
             for _, _, data in _read(reader, {topic[:2]: topic}):
-                image = _deserialise(topic, data)
+                image = deserialise(data, topic.type)
                 return str(getattr(image, "encoding" if topic.type == IMAGE else "format", ""))
         return ""
 
@@ -171,21 +132,9 @@ def _storage_files(folder: Path) -> list[Path]:
     return sorted(file for file in folder.iterdir() if file.suffix in (".mcap", ".db3"))
 
 
-def _read(
-    reader: Any, wanted: Mapping[tuple[str, str], Topic]
-) -> Iterator[tuple[Topic, int, bytes]]:
+def _read(reader: Any, wanted: Mapping[tuple[str, str], Topic]) -> Iterator[Record]:
     connections = [c for c in reader.connections if (c.topic, c.msgtype) in wanted]
     for connection, time, data in reader.messages(connections) if connections else ():
         if isinstance(reader, rosbag1.Reader):
-            try:
-                data = ros1_to_cdr(data, connection.msgtype)
-            except _DAMAGED_MESSAGE:
-                data = b""  # to be dropped and counted like any other
+            data = ros1_to_cdr(data, connection.msgtype)
         yield wanted[connection.topic, connection.msgtype], time, data
-
-
-def _deserialise(topic: Topic, data: bytes) -> Any:
-    try:
-        return typestore().deserialize_cdr(data, topic.type)
-    except _DAMAGED_MESSAGE:
-        return None

@@ -3,13 +3,14 @@ import pytest
 from rosbags import rosbag1
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 from rosbags.typesys import Stores, get_typestore
-from support.sensor_rig import camera, camera_info
+from support.sensor_rig import camera, camera_info, ns
 
 from quadfusion_ros.data.bag_types import typestore
-from quadfusion_ros.data.bag_writer import BagWriter, write_bag
+from quadfusion_ros.data.bag_writer import BagWriter, image_message, write_bag
 from quadfusion_ros.data.bags import Bag, is_bag
+from quadfusion_ros.sensors.events.encode import event_array, scatter_events
 from quadfusion_ros.sensors.frame import Frame, Sensor
-from quadfusion_ros.sensors.message_types import CAMERA_INFO, IMAGE
+from quadfusion_ros.sensors.message_types import CAMERA_INFO, EVENT_ARRAY_TYPES, IMAGE
 
 random = np.random.default_rng(0)
 FRAMES = [
@@ -31,9 +32,21 @@ def assert_frames(path):
                     np.testing.assert_array_equal(getattr(read, name), getattr(written, name))
 
 
-@pytest.mark.parametrize("event_type", ["evt3", "array"])
-def test_frames_come_back_from_every_kind_of_bag(tmp_path, event_type):
-    stamps = write_bag(tmp_path / "mcap", FRAMES, event_type)
+def write_bag_of_event_arrays(path, frames):
+    stamps = [10**18 + index * ns(0.04) for index in range(len(frames))]
+    with BagWriter(path) as writer:
+        for stamp, frame in zip(stamps, frames, strict=True):
+            events = scatter_events(frame.events, stamp - ns(0.04), stamp)
+            data = event_array(events, frame.events.shape[::-1], stamp)
+            writer.write("/events", EVENT_ARRAY_TYPES[0], data, stamp)
+            writer.write("/thermal", IMAGE, image_message(frame.thermal, stamp), stamp)
+            writer.write("/rgb", IMAGE, image_message(frame.rgb, stamp), stamp)
+    return stamps
+
+
+@pytest.mark.parametrize("write", [write_bag, write_bag_of_event_arrays])
+def test_frames_come_back_from_every_kind_of_bag(tmp_path, write):
+    stamps = write(tmp_path / "mcap", FRAMES)
     with Bag(tmp_path / "mcap") as bag:
         assert [capture.stamp_ns for capture in bag.captures()] == stamps
         records = list(bag.messages())
