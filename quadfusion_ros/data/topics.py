@@ -10,7 +10,7 @@ from quadfusion_ros.sensors.message_types import COMPRESSED_IMAGE, IMAGE_TYPES, 
 NONE = "none"  # in place of a topic: leave this sensor out
 _OUTPUTS = re.compile(r"debug|overlay|annotated|/masks?$|disparity|confidence|trigger")
 _NAME_HINTS = (  # the first that fits decides
-    (DEPTH, r"depth"),
+    (DEPTH, r"depth(?!.*/(rgb|colou?r)/)"),  # but not /depth_camera/rgb/image_raw
     (Sensor.THERMAL, r"thermal|therm_|boson|lepton|optris|lwir|infrared|(^|[/_])t?ir($|[/_])"),
     (Sensor.EVENTS, r"render|(event|dvs)s?_(im|frame)|/events(/|$)|accumul"),
     (Sensor.RGB, r"rgb|colou?r|visible|davis|dvs|event"),  # a DAVIS also takes ordinary frames

@@ -42,6 +42,11 @@ def test_a_davis_and_a_depth_camera_are_understood():
     }
 
 
+def test_a_depth_camera_s_colour_image_is_rgb():
+    rgb, depth = "/depth_cam/rgb/image_raw", "/depth_cam/depth_registered/image_raw"
+    assert choose(images(rgb, f"{rgb}/compressedDepth", depth)) == {"rgb": rgb, "depth": depth}
+
+
 def test_encodings_and_counts_decide_where_names_do_not():
     topics = [Topic("/a", IMAGE, 5, "bgr8"), Topic("/b", IMAGE, 5, "mono16"), Topic("/c", IMAGE, 0)]
     assert choose(topics) == {"rgb": "/a", "thermal": "/b"}
