@@ -1,21 +1,24 @@
 """A homography from points that someone picked in both images."""
 
+import re
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from quadfusion_ros.calibration.estimate import Calibration
-from quadfusion_ros.data.annotations import read_rows
+from quadfusion_ros.data.annotations import read_rows, read_text
 from quadfusion_ros.sensors.homography import transform
 
 _TITLE = r"(?!.*\d[,;\s]+-?\d).*"  # without two numbers in a row, so never a mistyped pair
+_NOT_FIRST = r"rgb|ref|visible|colou?r|(?<![a-z])y(?![a-z])"  # in the name of the first column
 _MIN_THICKNESS = 0.05  # of the points' spread along their longest direction
 _MAX_ERROR = 0.04  # of their spread in the reference image
 
 
 def calibrate_from_points(path: Path) -> Calibration:
     """Each line is x, y in the sensor's image, then x, y of the same thing in the reference's."""
+    _check_column_names(path)
     pairs = np.unique(np.reshape(read_rows(path, 4, _TITLE), (-1, 4)), axis=0)
     if not np.isfinite(pairs).all():
         raise ValueError(f"{path}: a coordinate is NaN or infinite")
@@ -34,6 +37,17 @@ def calibrate_from_points(path: Path) -> Calibration:
         raise ValueError(f"{path}: the pairs disagree; {worst} is {errors.max():.0f} px off")
     remark = f"over {len(pairs)} pairs" + (", which any 4 fit: add more" if len(pairs) == 4 else "")
     return Calibration(homography, float(np.sqrt(np.mean(errors**2))), remark)
+
+
+def _check_column_names(path: Path) -> None:
+    """Columns in another order fit just as well, and would give a wrong homography."""
+    for line in read_text(path).splitlines():
+        names = re.findall(r"[^,;\t]+", line.lower())
+        if len(names) == 4 and re.search(_NOT_FIRST, names[0]):
+            raise ValueError(
+                f"{path}: the columns must be the sensor's x and y, then the reference "
+                f"camera's, not {line!r:.60}"
+            )
 
 
 def _on_a_line(points: np.ndarray) -> bool:

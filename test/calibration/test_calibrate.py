@@ -55,9 +55,9 @@ def load(path):
     return read_options(arguments, SceneConfig), read_options(arguments, SyncConfig)
 
 
-def write_points(path, points=POINTS, targets=None):
+def write_points(path, points=POINTS, targets=None, header="x1,y1,x2,y2"):
     targets = transform(WARP, points) if targets is None else targets
-    np.savetxt(path, np.hstack([points, targets]), "%.2f", ",", header="x1,y1,x2,y2", comments="")
+    np.savetxt(path, np.hstack([points, targets]), "%.2f", ",", header=header, comments="")
     return str(path)
 
 
@@ -110,6 +110,13 @@ def test_bad_points_are_refused(points, targets, cause, tmp_path, capsys):
     path = write_points(tmp_path / "points.csv", points, targets)
     assert main(["calibrate", "--event-points", path, "--out", str(tmp_path / "rig.yaml")]) == 1
     assert cause in capsys.readouterr().err and not (tmp_path / "rig.yaml").exists()
+
+
+@pytest.mark.parametrize("header", ["rgb_x,rgb_y,thermal_x,thermal_y", "Y1;X1;Y2;X2"])
+def test_columns_that_are_named_in_another_order_are_refused(header, tmp_path, capsys):
+    path = write_points(tmp_path / "points.csv", header=header)
+    assert main(["calibrate", "--thermal-points", path, "--out", str(tmp_path / "rig.yaml")]) == 1
+    assert "columns must be" in capsys.readouterr().err
 
 
 def test_a_blank_recording_is_undetermined_and_writes_nothing(tmp_path, capsys):
