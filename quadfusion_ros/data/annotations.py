@@ -38,9 +38,11 @@ def read_rows(path: Path, length: int | None = None, header: str = "") -> list[l
         except ValueError:
             if not rows and re.fullmatch(header, line, re.IGNORECASE):
                 continue
-            raise ValueError(f"{path}, line {number}: expected numbers, not {line!r:.60}") from None
+            commas = re.search(r"\d,\d+[;\t]", line)
+            expected = "numbers with decimal points" if commas else "numbers"
+            raise _unexpected(path, number, expected, line) from None
         if length and len(rows[-1]) != length:
-            raise ValueError(f"{path}, line {number}: expected {length} numbers, not {line!r:.60}")
+            raise _unexpected(path, number, f"{length} numbers", line)
     return rows
 
 
@@ -67,6 +69,10 @@ def read_values(path: Path, frames: Stream) -> np.ndarray:
 def format_boxes(boxes: np.ndarray, separator: str = ",") -> str:
     """The text that `read_boxes` reads."""
     return "".join(separator.join(f"{value:.2f}" for value in box) + "\n" for box in boxes)
+
+
+def _unexpected(path: Path, number: int, expected: str, line: str) -> ValueError:
+    return ValueError(f"{path}, line {number}: expected {expected}, not {line!r:.60}")
 
 
 def _check_count(path: Path, count: int, what: str, frames: Stream) -> None:

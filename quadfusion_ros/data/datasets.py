@@ -12,7 +12,7 @@ from quadfusion_ros.data import benchmarks
 from quadfusion_ros.data.annotations import read_text
 from quadfusion_ros.data.plain import read_plain, stream_paths
 from quadfusion_ros.data.sequence import Sequence
-from quadfusion_ros.data.streams import natural_order
+from quadfusion_ros.data.streams import image_names, natural_order
 
 _READERS = {
     "plain": read_plain,
@@ -64,7 +64,9 @@ def read_dataset(
     for pattern in (*names, *skip):
         if not any(_matches(entry.name, [pattern]) for entry in entries):
             raise ValueError(f"{root} has no sequence named {pattern}")
-    entries = [e for e in entries if _matches(e.name, names or "*") and not _matches(e.name, skip)]
+    entries = [
+        e for e in entries if _matches(e.name, names or ["*"]) and not _matches(e.name, skip)
+    ]
     if split:
         listed = cache(_listed)
         entries = [entry for entry in entries if _split(entry, root, listed) in (split, None)]
@@ -107,13 +109,13 @@ def layout_of(folder: Path) -> str | None:
             return "fe108" if any(folder.glob("*.aedat4")) else "otb"
         if (folder / "groundtruth.txt").exists():
             return "lasot"
-    # A folder named thermal/ or rgb/ may also be a group of sequences.
-    paths = stream_paths(folder).values()
-    return "plain" if any(not p.is_dir() or not _is_group(p) for p in paths) else None
+    return "plain" if _is_plain(folder) else None
 
 
-def _is_group(folder: Path) -> bool:
-    return all(entry.is_dir() or entry.suffix == ".txt" for entry in folder.iterdir())
+def _is_plain(folder: Path) -> bool:
+    """A folder named thermal/ or rgb/ may also be a group of sequences."""
+    labelled = (folder / "groundtruth.txt").exists()
+    return any(labelled or p.is_file() or image_names(p) for p in stream_paths(folder).values())
 
 
 def _find(folder: Path, layout: str | None, depth: int) -> Iterator[_Entry]:

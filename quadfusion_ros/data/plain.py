@@ -8,12 +8,13 @@ import numpy as np
 
 from quadfusion_ros.data.annotations import read_boxes, read_sentence, read_text, read_values
 from quadfusion_ros.data.sequence import Sequence
-from quadfusion_ros.data.streams import VIDEO_SUFFIXES, open_stream
+from quadfusion_ros.data.streams import VIDEO_SUFFIXES, Stream, open_stream
 from quadfusion_ros.sensors.frame import Sensor
 
 FORMAT_VERSION = 1
 MODEL_LABELLED = "model-labelled"
 STREAM_NAMES = {Sensor.RGB: "rgb", Sensor.THERMAL: "thermal", Sensor.EVENTS: "event"}
+_MAX_PERIOD = 5.0  # seconds; milliseconds at under 200 Hz are over it
 
 
 def stream_paths(folder: Path) -> dict[Sensor, Path]:
@@ -46,9 +47,16 @@ def read_plain(folder: Path, labels: bool = True) -> Sequence:
         read_boxes(truth, first) if labels and truth.exists() else unlabelled,
         read_sentence(folder / "language.txt"),
         frozenset(re.findall(r"\w+", read_sentence(folder / "attributes.txt").upper())),
-        stamps=read_values(stamps, first) if stamps.exists() else None,
+        stamps=_read_stamps(stamps, first) if stamps.exists() else None,
         model_labelled=MODEL_LABELLED in str(source.get("labelled_by")),
     )
+
+
+def _read_stamps(path: Path, frames: Stream) -> np.ndarray:
+    stamps = read_values(path, frames)
+    if len(stamps) > 1 and (period := np.median(np.diff(stamps))) > _MAX_PERIOD:
+        raise ValueError(f"{path} must be in seconds, but its frames are {period:g} apart")
+    return stamps
 
 
 def _read_source(path: Path) -> dict:

@@ -36,6 +36,12 @@ def test_a_doubtful_line_is_named(tmp_path, line):
         read(tmp_path, f"1,2,3,4\n{line}\n1,2,3,4\n")
 
 
+@pytest.mark.parametrize("line", ["1,5;2;3;4", "1,5\t2\t3\t4"])
+def test_decimal_commas_are_named_as_the_cause(tmp_path, line):
+    with pytest.raises(ValueError, match="decimal points"):
+        read(tmp_path, line)
+
+
 def test_a_blank_line_never_shifts_the_boxes(tmp_path):
     frames = ImageFiles(tmp_path, ("1.png", "2.png", "3.png"))
     assert len(read(tmp_path, "1,2,3,4\n\n1,2,3,4\n,,,\n1,2,3,4", frames=frames)) == 3

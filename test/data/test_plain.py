@@ -75,6 +75,7 @@ def test_random_access_gives_the_streamed_frames(tmp_path):
         (lambda f: (f / "event.mp4").write_text("?"), "event.mp4 cannot be opened"),
         (lambda f: (f / "rgb.mp4").touch(), "both rgb and rgb.mp4"),
         (lambda f: (f / "timestamps.txt").write_text("1\n2"), "timestamps.txt has 2 values"),
+        (lambda f: (f / "timestamps.txt").write_text("1000\n1040\n1080"), "must be in seconds"),
         (lambda f: (f / "source.json").write_text('{"format_version": 2}'), "later release"),
     ],
 )
@@ -87,12 +88,21 @@ def test_a_broken_sequence_names_the_file(tmp_path, spoil, message):
 def test_sequences_are_found_in_groups_and_chosen_by_name(tmp_path):
     for name in ("thermal/car10", "thermal/car9", "dog[1]", ".trash/old"):
         write_sequence(tmp_path / name, moving_boxes(1))
-    (tmp_path / "dog[1]/rgb/._0001.png").write_text("left by macOS")
+    for litter in ("dog[1]/rgb/._0001.png", "thermal/.DS_Store", "thermal/README.md"):
+        (tmp_path / litter).write_text("not a picture")
     assert [s.name for s in read_dataset(tmp_path)] == ["car9", "car10", "dog[1]"]
     assert [s.name for s in read_dataset(tmp_path, names=["car*"], skip=["car9"])] == ["car10"]
     assert [s.name for s in read_dataset(tmp_path, names=["dog[1]"])] == ["dog[1]"]
     with pytest.raises(ValueError, match="no sequence named cat"):
         read_dataset(tmp_path, names=["cat"])
+
+
+def test_a_sequence_without_its_pictures_is_not_passed_over(tmp_path):
+    for name in ("car", "dog"):
+        write_sequence(tmp_path / name, moving_boxes(1))
+    (tmp_path / "dog/rgb/0001.png").unlink()
+    with pytest.raises(ValueError, match="dog/rgb holds no images"):
+        read_dataset(tmp_path)
 
 
 def test_the_real_sequences_open(data_root):
