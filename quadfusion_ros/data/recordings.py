@@ -50,6 +50,8 @@ def open_recording(
     if not path.exists():
         raise ValueError(f"{path} does not exist")
     if is_bag(path):
+        if thermal:
+            raise ValueError(f"{path} is a bag: give --thermal TOPIC in place of --as-thermal")
         with Bag(path) as bag:
             yield _of_bag(bag, config, named, start)
         return

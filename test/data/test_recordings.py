@@ -36,6 +36,15 @@ def test_deep_grey_images_are_thermal_readings(tmp_path):
         np.testing.assert_array_equal(next(recording.frames).thermal, readings)
 
 
+def test_a_bag_is_not_read_as_rgb_when_thermal_was_asked_for(tmp_path):
+    write_bag(tmp_path / "bag", [Frame(IMAGES[0])])
+    with (
+        pytest.raises(ValueError, match="--thermal"),
+        open_recording(tmp_path / "bag", thermal=True),
+    ):
+        pass
+
+
 def test_a_sensor_can_be_left_out(tmp_path):
     write_sequence(tmp_path, moving_boxes(1), ("rgb", "thermal"))
     with open_recording(tmp_path, topics={Sensor.RGB: "none"}) as recording:
