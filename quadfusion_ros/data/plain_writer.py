@@ -43,7 +43,7 @@ class PlainWriter:
             if not view.repeated or sensor is Sensor.EVENTS:
                 array = getattr(frame, sensor.value)
                 self._latest[sensor] = _encoded(sensor, array, view.to_reference, scene.size)
-        if Sensor.EVENTS not in scene.views:
+        if Sensor.EVENTS in self._sensors and Sensor.EVENTS not in scene.views:
             quiet = np.zeros(scene.size[::-1], np.int8)
             self._latest[Sensor.EVENTS] = _encoded(Sensor.EVENTS, quiet, np.eye(3), scene.size)
         if any(sensor not in self._latest for sensor in self._sensors):
