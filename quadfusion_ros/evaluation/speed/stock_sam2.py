@@ -7,7 +7,7 @@ import torch
 from torch.nn import functional
 
 from quadfusion_ros.boxes import Box
-from quadfusion_ros.model.sam2.encoder import DEVIATION, MEAN
+from quadfusion_ros.model.imagenet import DEVIATION, MEAN
 
 FRAMES_TO_FULL_MEMORY = 7
 

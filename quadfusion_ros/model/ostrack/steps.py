@@ -20,8 +20,9 @@ class OstrackSteps:
 
     def __init__(self, network: Ostrack, file: Path, runtime: Runtime) -> None:
         model = Path(__file__).parents[1]
-        code = [model / f"{name}.py" for name in ("mfm", "orders", "attention_fusion")]
-        sources = [file, *code, model / "scan/parallel.py", *sorted(model.glob("ostrack/*.py"))]
+        shared = ("mfm", "orders", "scan/parallel", "attention_fusion", "imagenet")
+        code = [model / f"{name}.py" for name in shared]
+        sources = [file, *code, *sorted(model.glob("ostrack/*.py"))]
 
         def step(name: str, module: nn.Module, exact: bool = False) -> Step:
             return runtime.step(f"ostrack_{name}", lambda: module, sources, exact=exact)

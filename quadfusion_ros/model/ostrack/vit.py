@@ -4,6 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from quadfusion_ros.model.imagenet import DEVIATION, MEAN
+
 PATCH = 16
 
 
@@ -37,7 +39,7 @@ class Vit(nn.Module):
         self.search_places = nn.Parameter(0.02 * torch.randn(1, grid**2, width))
         self.blocks = nn.Sequential(*(Block(width, heads) for _ in range(depth)))
         self.norm = nn.LayerNorm(width, 1e-6)
-        for name, levels in ("mean", (0.485, 0.456, 0.406)), ("deviation", (0.229, 0.224, 0.225)):
+        for name, levels in ("mean", MEAN), ("deviation", DEVIATION):
             self.register_buffer(name, 255 * torch.tensor(levels * PATCH**2), persistent=False)
 
     def embed_template(self, windows: Tensor) -> Tensor:
