@@ -7,11 +7,13 @@ import pytest
 import torch
 import transformers
 
+from quadfusion_ros.boxes import iou
 from quadfusion_ros.config import TrackerConfig
+from quadfusion_ros.data.demo_clip import demo_clip
 from quadfusion_ros.errors import SetupError
 from quadfusion_ros.model import detector as module
 from quadfusion_ros.model.detector import CLIP_MEAN, CLIP_STD, Detector
-from quadfusion_ros.model.hub import model_folder
+from quadfusion_ros.model.hub import cached_folder, model_folder
 
 CPU = torch.device("cpu")
 TOWER = {
@@ -67,6 +69,18 @@ def test_loading_leaves_the_default_dtype_of_other_threads_alone(tmp_path, monke
     monkeypatch.setattr(torch, "set_default_dtype", defaults.add)
     assert Detector(str(tmp_path), CPU).embed("a dog").dtype == np.float32
     assert defaults <= {torch.float32}
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
+def test_a_gpu_gives_the_cpus_boxes_and_texts():
+    name = TrackerConfig().detector_model
+    if cached_folder(name) is None:
+        pytest.skip("the detector has not been downloaded")
+    image = demo_clip(100, (320, 240), night=False).frames[0].rgb
+    cpu, gpu = Detector(name, CPU), Detector(name, torch.device("cuda"))
+    assert gpu.embed("a red car") @ cpu.embed("a red car") > 0.99
+    assert iou(gpu.look(image).boxes, cpu.look(image).boxes).mean() > 0.8
 
 
 def test_another_kind_of_model_is_refused():

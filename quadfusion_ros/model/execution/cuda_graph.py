@@ -1,5 +1,7 @@
 """Replay a step as a CUDA graph, captured once for each input shape."""
 
+from functools import cache
+
 import torch
 from torch import Tensor
 
@@ -10,7 +12,7 @@ BATCH_SIZES = (1, 2, 3, 4, 6, 8, 12, 16, 24)
 
 
 class GraphStep:
-    """Pads a batch to the next of a few sizes, so that few graphs are ever captured."""
+    """Pads or splits a batch to one of a few sizes: each graph keeps its memory for good."""
 
     def __init__(self, name: str, plain: Step, device: torch.device, pool: object) -> None:
         self._name, self._plain, self._device, self._pool = name, plain, device, pool
@@ -18,7 +20,10 @@ class GraphStep:
 
     def __call__(self, *inputs: Tensor) -> tuple[Tensor, ...]:
         count = len(inputs[0])
-        batch = next((size for size in BATCH_SIZES if size >= count), count)
+        if count > BATCH_SIZES[-1]:
+            parts = zip(*(tensor.split(BATCH_SIZES[-1]) for tensor in inputs), strict=True)
+            return tuple(map(torch.cat, zip(*(self(*part) for part in parts), strict=True)))
+        batch = next(size for size in BATCH_SIZES if size >= count)
         key = (batch, *(tensor.shape[1:] for tensor in inputs))
         with torch.cuda.device(self._device):
             if key not in self._graphs:
@@ -34,13 +39,20 @@ class GraphStep:
     def _capture(self, slots: list[Tensor]) -> tuple[torch.cuda.CUDAGraph, list[Tensor], tuple]:
         # Libraries set themselves up on first use, which cannot be captured.
         expected = self._plain(*slots)
-        graph = torch.cuda.CUDAGraph()
+        graph, stream = torch.cuda.CUDAGraph(), _capture_stream(self._device, self._pool)
         # Grounding may be using the GPU from another thread.
-        with torch.cuda.graph(graph, self._pool, capture_error_mode="thread_local"):  # type: ignore[arg-type]
+        with torch.cuda.graph(graph, self._pool, stream, capture_error_mode="thread_local"):  # type: ignore[arg-type]
             outputs = self._plain(*slots)
         graph.replay()
         require_same(self._name, outputs, expected)
         return graph, slots, outputs
+
+
+@cache
+def _capture_stream(device: torch.device, pool: object) -> torch.cuda.Stream:
+    """One for each pool, because torch's own stays on the first GPU that was used, and because
+    deleting a graph frees the cuBLAS workspace of every graph captured on its stream."""
+    return torch.cuda.Stream(device)
 
 
 def require_same(name: str, replayed: tuple[Tensor, ...], plain: tuple[Tensor, ...]) -> None:
