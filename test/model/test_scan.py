@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 from functools import partial
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from types import SimpleNamespace
@@ -65,7 +66,7 @@ def test_triton_under_its_interpreter():
 
 
 @needs_triton
-@pytest.mark.parametrize(("capability", "states", "channels"), [(90, 16, 768), (87, 4, 64)])
+@pytest.mark.parametrize(("capability", "states", "channels"), [(90, 16, 768), (87, 4, 48)])
 def test_triton_compiles_for_an_h100_and_an_orin(capability, states, channels):
     triton = pytest.importorskip("triton", minversion="3.3")
     from triton.backends.compiler import GPUTarget
@@ -80,7 +81,10 @@ def test_triton_compiles_for_an_h100_and_an_orin(capability, states, channels):
     ]:
         types = {"orders": "*i64", "count": "i32"} | dict.fromkeys(constants, "constexpr")
         signature = {name: types.get(name, "*fp32") for name in kernel.arg_names}
-        source = triton.compiler.ASTSource(kernel, signature, constants)
+        # A launch marks aligned pointers, and the compiler then lays the tensors out otherwise.
+        pointers = [i for i, kind in enumerate(signature.values()) if kind.startswith("*")]
+        aligned = {(i,): [["tt.divisibility", 16]] for i in pointers}
+        source = triton.compiler.ASTSource(kernel, signature, constants, aligned)
         compiled = triton.compile(source, GPUTarget("cuda", capability, 32), {"num_warps": 1})
         assert compiled.asm["cubin"].startswith(b"\x7fELF")
 
@@ -116,8 +120,20 @@ def test_mamba_ssm_is_handed_the_layout_that_it_documents(monkeypatch):
 )
 def test_auto_takes_what_is_installed(monkeypatch, installed, expected):
     monkeypatch.setattr(scan_package, "find_spec", (installed | {"numba"}).__contains__)
+    monkeypatch.setattr(scan_package, "_triton_obstacle", lambda: "")
     assert choose_backend.__wrapped__("auto", CUDA) == expected
     assert choose_backend.__wrapped__("auto", CPU) == "numba"
+
+
+@needs_triton
+def test_auto_passes_over_a_triton_that_cannot_build_its_launcher(monkeypatch):
+    def build(_):
+        raise subprocess.CalledProcessError(1, "gcc")
+
+    monkeypatch.setattr(type(import_module("triton.runtime").driver), "active", property(build))
+    assert choose_backend.__wrapped__("auto", CUDA) != "triton"
+    with pytest.raises(SetupError, match="needs a C compiler"):
+        choose_backend.__wrapped__("triton", CUDA)
 
 
 def test_a_back_end_that_cannot_run_is_refused():

@@ -11,6 +11,7 @@ Mamba's paper calls value, rate, write and read u, A, B and C.
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
+from subprocess import CalledProcessError
 
 import torch
 from torch import Tensor
@@ -82,4 +83,13 @@ def obstacle(backend: str, device: torch.device) -> str:
         return "is not installed"
     if backend == "mamba_ssm" and not find_spec("selective_scan_cuda"):
         return "was installed without its CUDA extension"
+    return _triton_obstacle() if backend == "triton" else ""
+
+
+def _triton_obstacle() -> str:
+    """CUDA builds of torch bring Triton, but not what it needs to build its own launcher."""
+    try:
+        import_module("triton.runtime").driver.active.get_current_target()
+    except (RuntimeError, AssertionError, OSError, CalledProcessError) as error:
+        return f"needs a C compiler, Python's headers and libcuda.so ({error})"
     return ""
