@@ -72,8 +72,7 @@ def read_checkpoint(folder: Path, expected: Mapping[str, Any]) -> dict[str, Any]
     if state["step"] == 0:  # it stopped before it had anything to keep
         return None
     stored = state["recipe"]
-    # A shared setting that an earlier release did not store is no difference.
-    for name in [*stored, *(name for name in expected if name.startswith("task."))]:
+    for name in stored | expected:
         if stored.get(name) != expected.get(name):
             raise ValueError(
                 f"the run in {folder} has {name} {stored.get(name, 'unset')}, "

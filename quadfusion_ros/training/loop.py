@@ -1,5 +1,6 @@
 """Train any `Task`: in one process or under torchrun, from the start or from a checkpoint."""
 
+import logging
 from collections.abc import Mapping
 from contextlib import ExitStack, nullcontext
 from importlib import import_module
@@ -14,6 +15,8 @@ from quadfusion_ros.training.processes import join_processes
 from quadfusion_ros.training.report import Report
 from quadfusion_ros.training.run import Run
 from quadfusion_ros.training.task import TaskMaker
+
+logger = logging.getLogger(__name__)
 
 
 def train(
@@ -33,14 +36,17 @@ def train(
             state = checkpoint.read_checkpoint(folder, recipe)
         state = processes.share(state)
         step = state["step"] if state else 0
-        if step < config.steps:
-            torch.manual_seed(config.seed)
-            with processes.first_goes_first():
-                task = make_task(options, config, processes.device)
-            run = Run(task, config, processes, folder, recipe)
-            if state:
-                run.restore(state)
-            del state
-            with Report(folder, step, config.steps) if processes.first else nullcontext() as report:
-                run.finish(report)
+        if step >= config.steps:
+            if processes.first:
+                logger.info("%s has finished; to train again, raise epochs or set output", folder)
+            return folder / checkpoint.BEST
+        torch.manual_seed(config.seed)
+        with processes.first_goes_first():
+            task = make_task(options, config, processes.device)
+        run = Run(task, config, processes, folder, recipe)
+        if state:
+            run.restore(state)
+        del state  # a second copy of the model and the optimiser
+        with Report(folder, step, config.steps) if processes.first else nullcontext() as report:
+            run.finish(report)
     return folder / checkpoint.BEST

@@ -52,9 +52,9 @@ class Settings(Architecture):
 
 
 class OstrackTask:
-    def __init__(self, model: Ostrack, training: Pairs, validation: Pairs, checks: int) -> None:
+    def __init__(self, model: Ostrack, training: Pairs, validation: Pairs, pairs: int) -> None:
         self.model, self._training, self._validation = model, training, validation
-        self._checks = checks
+        self._validation_pairs = pairs
 
     def batch(self, rng: np.random.Generator, size: int) -> Batch:
         return self._training.batch(rng, size)
@@ -65,8 +65,8 @@ class OstrackTask:
     def validate(self) -> dict[str, float]:
         """The mean IoU over the same jittered pairs every time."""
         rng, overlaps = np.random.default_rng(0), []
-        for done in range(0, self._checks, _VALIDATION_BATCH):
-            batch = self._validation.batch(rng, min(_VALIDATION_BATCH, self._checks - done))
+        for left in range(self._validation_pairs, 0, -_VALIDATION_BATCH):
+            batch = self._validation.batch(rng, min(_VALIDATION_BATCH, left))
             found = best_boxes(*self._predict(batch))
             overlaps.append(iou(found.cpu().numpy(), batch["box"].numpy()))
         return {"score": float(np.concatenate(overlaps).mean())}
@@ -85,17 +85,9 @@ def make_task(options: Mapping[str, Any], config: TrainingConfig, device: torch.
     sensors = [sensor for sensor in Sensor if sensor.value in modalities]
     if not sensors or not set(modalities) <= set(STREAMS):
         raise ValueError(f"modalities must be among {', '.join(STREAMS)}, and include a sensor")
-    architecture = Architecture(**{name: getattr(settings, name) for name in Architecture.specs()})
-    model = Ostrack(architecture, read_list(options, "orders", ORDERS))
-    if settings.start.endswith(".safetensors"):
-        load_weights(settings.start, "ostrack").load_into(model)
-    elif settings.start:
-        import_checkpoint(model, Path(settings.start).expanduser())
-
+    model = _first_model(settings, read_list(options, "orders", ORDERS))
     training, validation = _recordings(settings, options, sensors)
-    streams = {sensor.value for recording in training for sensor in recording.sensors} & {
-        *modalities
-    }
+    streams = {s.value for recording in training for s in recording.sensors if s in sensors}
     sentences = {}
     if "language" in modalities and any(recording.sentence for recording in training):
         sentences = _embed([*training, *validation], settings.detector_model, device)
@@ -106,11 +98,26 @@ def make_task(options: Mapping[str, Any], config: TrainingConfig, device: torch.
         "Training on %d sequences with %s; validating on %d",
         *(len(training), ", ".join(model.streams), len(validation)),
     )
-    pairs = (
+    learnt, held_out = (
         Pairs(recordings, sentences, sensors, settings.size, settings.absence, settings.faults)
         for recordings in (training, validation)
     )
-    return OstrackTask(model, next(pairs), next(pairs), settings.validation_pairs)
+    return OstrackTask(model, learnt, held_out, settings.validation_pairs)
+
+
+def _first_model(settings: Settings, orders: tuple[str, ...]) -> Ostrack:
+    shape = {name: getattr(settings, name) for name in Architecture.specs()}
+    model = Ostrack(Architecture(**shape), orders)
+    if settings.start.endswith(".safetensors"):
+        earlier = load_weights(settings.start, "ostrack")
+        # With other heads or orders the tensors would fit, and mean something else.
+        for name, value in (shape | {"orders": list(orders)}).items():
+            if (stored := earlier.config[name]) != value:
+                raise ValueError(f"{settings.start} has {name} {stored}; set task.{name} to that")
+        earlier.load_into(model)
+    elif settings.start:
+        import_checkpoint(model, Path(settings.start).expanduser())
+    return model
 
 
 def _recordings(

@@ -47,13 +47,15 @@ class Processes:
 def join_processes(device_name: str) -> Iterator[Processes]:
     """It may be nested, so that several runs share one group: joining twice is unreliable."""
     count = int(os.environ.get("WORLD_SIZE", 1))
+    # Before any GPU is tried, or every process would hold memory on the first one.
+    if count > 1 and device_name.startswith(("auto", "cuda")) and torch.cuda.is_available():
+        device_name = f"cuda:{os.environ['LOCAL_RANK']}"
     device = choose_device(device_name)
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
     if count == 1:
         yield Processes(0, 1, device)
         return
-    if device.type == "cuda":
-        device = choose_device(f"cuda:{os.environ['LOCAL_RANK']}")
-        torch.cuda.set_device(device)
     if distributed.is_initialized():
         yield Processes(distributed.get_rank(), count, device)
         return

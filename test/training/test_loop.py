@@ -13,6 +13,7 @@ from support.toy_task import ToyTask
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from quadfusion_ros.model.weights import load_weights
+from quadfusion_ros.training import processes
 from quadfusion_ros.training.config import TrainingConfig, read_runs
 from quadfusion_ros.training.loop import train
 from quadfusion_ros.training.run import learning_rate
@@ -111,6 +112,26 @@ def test_two_processes_resume_and_end_with_the_same_weights(file, config, tmp_pa
     assert not torch.equal(first["statistics"], second["statistics"])  # each had its own samples
     stored = load_weights(tmp_path / "run" / "last.safetensors").tensors
     assert torch.equal(stored["0.weight"], first["weights"]["0.weight"])
+
+
+def test_a_process_tries_no_gpu_but_its_own(monkeypatch):
+    tried = []
+    monkeypatch.setattr(os, "environ", os.environ | {"WORLD_SIZE": "4", "LOCAL_RANK": "3"})
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "set_device", lambda _: None)
+    monkeypatch.setattr(processes, "choose_device", lambda n: tried.append(n) or torch.device(n))
+    monkeypatch.setattr(processes.distributed, "is_initialized", lambda: True)
+    monkeypatch.setattr(processes.distributed, "get_rank", lambda: 3)
+    with processes.join_processes("auto"):
+        assert tried == ["cuda:3"]
+
+
+def test_a_finished_run_says_that_it_learns_nothing_more(config, caplog):
+    config = replace(config, epochs=1)
+    best = train(config, {}, ToyTask)
+    with caplog.at_level("INFO", "quadfusion_ros"):
+        assert train(config, {}, lambda *_: pytest.fail("it started again")) == best
+    assert "has finished" in caplog.text
 
 
 def test_another_run_s_folder_is_left_alone(config):

@@ -6,15 +6,17 @@ import numpy as np
 import pytest
 import torch
 import yaml
-from support.small_ostrack import SHAPE, square_clip, write_sequence
+from support.small_ostrack import SHAPE, square_clip, stirred, write_sequence
 
 from quadfusion_ros import Tracker
 from quadfusion_ros.boxes import iou
 from quadfusion_ros.cli.main import main
 from quadfusion_ros.config import TrackerConfig
+from quadfusion_ros.model.orders import ORDERS
 from quadfusion_ros.model.ostrack.network import load_ostrack
 from quadfusion_ros.sensors.frame import Sensor
 from quadfusion_ros.training.config import TrainingConfig
+from quadfusion_ros.training.loop import train
 from quadfusion_ros.training.ostrack.losses import heat_map, tracking_losses
 from quadfusion_ros.training.ostrack.recordings import read_recordings
 from quadfusion_ros.training.ostrack_task import make_task
@@ -97,6 +99,27 @@ def test_trained_from_scratch_it_tracks_an_unseen_clip(dataset, tmp_path, monkey
 def test_bad_settings_are_refused(dataset, options, message):
     with pytest.raises(ValueError, match=message):
         task(**{"datasets": dataset} | options)
+
+
+@pytest.mark.parametrize("other", [{"heads": 4}, {"orders": [*reversed(ORDERS)]}])
+def test_starting_from_weights_that_fit_but_mean_something_else_is_refused(other, tmp_path):
+    stirred().save(file := tmp_path / "earlier.safetensors")
+    with pytest.raises(ValueError, match=rf"set task\.{next(iter(other))} to that"):
+        task(start=str(file), **other)
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
+@pytest.mark.parametrize("precision", ["auto", "fp16"])
+def test_trains_and_resumes_on_a_gpu(dataset, tmp_path, precision):
+    config = TrainingConfig(
+        base="ostrack", output=str(tmp_path), device="cuda", precision=precision, steps_per_epoch=20
+    )
+    options, weights = SHAPE | {"datasets": dataset, "validation_pairs": 4}, []
+    for epochs in (1, 2):
+        train(replace(config, epochs=epochs, workers=1), options)
+        weights.append(load_ostrack(tmp_path / "last.safetensors").fusion.output.weight)
+    assert not torch.equal(*weights)
 
 
 def test_simulated_clips_bring_all_four_streams(data_root):
