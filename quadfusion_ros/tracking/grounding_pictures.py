@@ -26,9 +26,9 @@ class Picture:
 
 def pictures(scene: Scene, sentence: Sentence) -> list[Picture]:
     """At most two, to be searched in turn."""
-    views = {s: view for s, view in scene.usable.items() if np.ptp(view.image) >= _BLANK}
     if not sentence.noun:
         return []
+    views = {s: view for s, view in scene.usable.items() if np.ptp(view.image) >= _BLANK}
     if Sensor.THERMAL not in views:
         return [Picture(view) for view in views.values()][:1]
     # With warm things dark on a light ground, thermal looks most like the detector's photos.
