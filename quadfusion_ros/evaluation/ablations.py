@@ -13,6 +13,7 @@ from quadfusion_ros.config import TrackerConfig
 from quadfusion_ros.data.simulation.clips import Clip
 from quadfusion_ros.data.simulation.faults import Fault, degrade
 from quadfusion_ros.data.simulation.photos import Photos
+from quadfusion_ros.evaluation.results import digest
 from quadfusion_ros.evaluation.trials import Trials, print_row
 from quadfusion_ros.model.merge import load_merge
 from quadfusion_ros.sensors.frame import Frame, Sensor
@@ -50,9 +51,9 @@ def run(arguments: argparse.Namespace) -> int:
     orders = {path: load_merge(path).config.orders for path in arguments.variants}
     photos = Photos(arguments.photos, "test")
     clips = [hard_clip(photos, number) for number in range(arguments.clips)]
-    measure = partial(
-        _measure, Trials(read_options(arguments, TrackerConfig), arguments.out), clips
-    )
+    # Trials are known by their number, so other photos need another folder.
+    folder = arguments.out / digest([arguments.photos / "instances.json"])
+    measure = partial(_measure, Trials(read_options(arguments, TrackerConfig), folder), clips)
     print(f"{len(clips)} simulated clips of {_LENGTH} frames; ± is the standard error.\n")
     print_row(["Modalities", "PR", "SR"], heading=True)
     for added in COMBINATIONS:

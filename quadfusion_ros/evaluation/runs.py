@@ -72,7 +72,7 @@ class Run:
             facts.append([(path / file).stat().st_size for file in files] or path.stat().st_size)
         return hashlib.sha256(repr(facts).encode()).hexdigest()
 
-    def track(self, tracker: Follower, progress: Callable[[int], object] = int) -> Trace:
+    def track(self, tracker: Follower, progress: Callable[[int], object]) -> Trace:
         """`progress` is called with each number of frames that has been done."""
         sequence, settings, start = self.sequence, self.settings, self.start
         progress(start)

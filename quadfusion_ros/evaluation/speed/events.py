@@ -11,6 +11,7 @@ import numpy as np
 
 from quadfusion_ros.data.bags import Bag
 from quadfusion_ros.errors import SetupError
+from quadfusion_ros.evaluation.speed.timing import print_table
 from quadfusion_ros.sensors.config import SyncConfig
 from quadfusion_ros.sensors.events.camera import EventCamera, warm_up
 from quadfusion_ros.sensors.events.encode import Events, evt3_packet, serialise
@@ -45,7 +46,7 @@ def run(arguments: argparse.Namespace) -> int:
             recorded = [data for *_, data in bag.messages([bag.choose()[Sensor.EVENTS].name])]
         streams["recorded, in packets of 256 KB"] = _joined(recorded, 2**18)
         streams["recorded, in its own packets"] = recorded
-    print("| Stream | Events a packet | Ours, M events/s | `evt3` | Ratio |\n|---|---|---|---|---|")
+    rows = []
     for name, packets in streams.items():
         messages = [read_event_message(_TYPE, packet) for packet in packets]
         peer = partial(_peer, evt3, messages[0].size, [m.payload.tobytes() for m in messages])
@@ -54,8 +55,9 @@ def run(arguments: argparse.Namespace) -> int:
         seconds = np.median(rounds, axis=0)
         events = peer()
         mine, theirs = events / seconds / 1e6
-        cells = f"{events // len(packets):,} | {mine:.0f} | {theirs:.0f} | {mine / theirs:.1f}×"
-        print(f"| {name} | {cells} |")
+        rates = f"{mine:.0f}", f"{theirs:.0f}", f"{mine / theirs:.1f}×"
+        rows.append((name, f"{events // len(packets):,}", *rates))
+    print_table(("Stream", "Events a packet", "Ours, M events/s", "`evt3`", "Ratio"), rows)
     return 0
 
 

@@ -3,6 +3,7 @@
 import argparse
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -65,6 +66,9 @@ def run(arguments: argparse.Namespace) -> int:
         torch.set_num_threads(config.threads)
     grounder = Grounder(config.detector_model, device)
     grounder.load()
+    # On one thread, processor time is the wall time of a machine with nothing else to do.
+    one_thread = torch.get_num_threads() == 1 and device.type == "cpu"
+    clock = time.process_time if one_thread else time.perf_counter
     sample = arguments.sample, arguments.seed
     groups = defaultdict(list)
     for case in chain(
@@ -72,7 +76,7 @@ def run(arguments: argparse.Namespace) -> int:
         photo_cases(arguments.photos, *sample) if arguments.photos else (),
         night_cases(arguments.nights, *sample) if arguments.nights else (),
     ):
-        outcome = _try(grounder, config, case)
+        outcome = _try(grounder, config, case, clock)
         groups[case.group].append(outcome)
         if arguments.failures and (outcome.overlap < 0.5 if outcome.present else outcome.score):
             what = f"IoU {outcome.overlap:.2f}" if outcome.present else "false start"
@@ -82,11 +86,10 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _try(grounder: Grounder, config: TrackerConfig, case: Case) -> _Outcome:
+def _try(
+    grounder: Grounder, config: TrackerConfig, case: Case, clock: Callable[[], float]
+) -> _Outcome:
     scene = SceneBuilder(config).build(case.frame)
-    # On one thread, processor time is the wall time of a machine with nothing else to do.
-    one_thread = torch.get_num_threads() == 1 and choose_device(config.device).type == "cpu"
-    clock = time.process_time if one_thread else time.perf_counter
     start = clock()
     found = grounder.find(scene, case.sentence)
     seconds, present = clock() - start, len(case.answers) > 0

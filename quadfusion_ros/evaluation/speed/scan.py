@@ -20,7 +20,7 @@ from quadfusion_ros.model.scan import (
 )
 
 # Channels and state numbers.
-_BLOCKS = {"the paper's": (768, 16), "small, as on sam2": (64, 4)}
+_BLOCKS = {"the paper's": (768, 16), "a small one": (64, 4)}
 _COMPILED = "parallel, compiled"
 _REPLAYS = 20  # scans in one CUDA graph, so that waiting for the GPU is not what is timed
 

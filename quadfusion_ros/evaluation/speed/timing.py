@@ -27,7 +27,7 @@ def time_calls(
         start = time.perf_counter()
         work()
         if on_gpu:
-            torch.cuda.synchronize(device)
+            torch.cuda.current_stream(device).synchronize()  # grounding has a stream of its own
         times.append(1e3 * (time.perf_counter() - start))
     times = times[warm_up:]
     peak = torch.cuda.max_memory_reserved(device) / 2**20 if on_gpu else None
