@@ -6,6 +6,7 @@ The camera is taken to look straight ahead.
 """
 
 import math
+import signal
 import time
 from contextlib import suppress
 
@@ -50,6 +51,8 @@ class Follower(Node):
 
 def main() -> None:
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)  # ROS must outlive Ctrl-C
+    for number in (signal.SIGINT, signal.SIGTERM):  # however it is ended, the robot must stop
+        signal.signal(number, signal.default_int_handler)
     follower = Follower()
     with suppress(KeyboardInterrupt):
         rclpy.spin(follower)

@@ -1,9 +1,11 @@
 """The example that steers a robot."""
 
 import math
+import signal
 import sys
 from pathlib import Path
 
+import pytest
 from support.live_node import PATIENCE, Track, eventually
 
 from quadfusion_ros.ros.client import Recorder
@@ -14,7 +16,8 @@ TrackArray = message_class("quadfusion_ros/msg/TrackArray")
 COMMAND = [sys.executable, str(Path(__file__).parents[2] / "examples/follower.py")]
 
 
-def test_it_turns_only_towards_a_fresh_track(ros, domain):
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
+def test_it_turns_only_towards_a_fresh_track(ros, domain, ending):
     tracks = ros.create_publisher(TrackArray, "/robot/tracks", 1)
     commands = Recorder(ros, "/robot/cmd_vel", message_class("geometry_msgs/msg/Twist"))
 
@@ -41,5 +44,6 @@ def test_it_turns_only_towards_a_fresh_track(ros, domain):
         eventually(lambda: turn_after(track(x=10.0)) > 0)  # on the left, without camera_info
         commands.wait_for(lambda twist: twist.angular.z == 0, PATIENCE, len(commands.messages))
         eventually(lambda: turn_after(track(right=5.0)) == -0.8)
-        assert follower.stop() == 0
+        follower.process.send_signal(ending)
+        assert follower.process.wait(PATIENCE) == 0
         eventually(lambda: commands.messages[-1].angular.z == 0)
