@@ -2,9 +2,9 @@
 
 import argparse
 
-from quadfusion_ros.cli.options import add_options, given_options, read_parameter_file
+from quadfusion_ros.cli.options import add_options, given_options, read_options, read_parameter_file
 from quadfusion_ros.ros import needs_ros
-from quadfusion_ros.ros.config import INPUT_TOPICS, NodeConfig
+from quadfusion_ros.ros.config import INPUT_TOPICS, NodeConfig, as_ros_arguments
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,19 +22,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    options = vars(arguments)
-    ros_arguments = ["quadfusion", "--ros-args"]
-    for source, topic in INPUT_TOPICS.items():
-        if options[source]:
-            ros_arguments += ["-r", f"{topic}:={options[source]}"]
-    if arguments.namespace:
-        ros_arguments += ["-r", f"__ns:=/{arguments.namespace.strip('/')}"]
-    if arguments.use_sim_time:
-        ros_arguments += ["-p", "use_sim_time:=true"]
-    given: dict[str, object] = {}
-    for path in arguments.params or ():
-        given |= read_parameter_file(path)
-    given |= given_options(arguments, NodeConfig)
     with needs_ros():
         from quadfusion_ros.ros.main import main
-    return main([*ros_arguments, *arguments.ros_args], given)
+    return main(_ros_arguments(arguments), given_options(arguments, NodeConfig))
+
+
+def _ros_arguments(arguments: argparse.Namespace) -> list[str]:
+    """The files come first, so that a `-p` after `--ros-args` outranks them."""
+    config = read_options(arguments, NodeConfig)
+    parameters = {}
+    for path in arguments.params or ():
+        for name, value in read_parameter_file(path).items():
+            parameters[name] = getattr(config, name, value)  # ROS refuses a list like [1, 0.5]
+    if arguments.use_sim_time:
+        parameters["use_sim_time"] = True
+    words = ["quadfusion", "--ros-args", *as_ros_arguments(parameters)]
+    for source, name in INPUT_TOPICS.items():
+        if topic := getattr(arguments, source):
+            words += ["-r", f"{name}:={topic}"]
+    if arguments.namespace:
+        words += ["-r", f"__ns:=/{arguments.namespace.strip('/')}"]
+    return [*words, *arguments.ros_args]

@@ -1,7 +1,6 @@
 """Command-line options for any `Parameters` group, over the node's own parameter file."""
 
 import argparse
-import difflib
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import fields
@@ -11,15 +10,10 @@ from typing import Any, TypeVar
 import yaml
 
 from quadfusion_ros.boxes import Box, as_box
-from quadfusion_ros.config import TrackerConfig
-from quadfusion_ros.data.annotations import read_text
 from quadfusion_ros.parameters import Parameters
-from quadfusion_ros.ros.config import NODE_NAME, NodeConfig
-from quadfusion_ros.sensors.config import SyncConfig
+from quadfusion_ros.ros.config import NODE_NAME, NodeConfig, check_name
 
 Group = TypeVar("Group", bound=Parameters)
-
-_DECLARED_BY_ROS = ("use_sim_time", "start_type_description_service", "qos_overrides")
 
 
 def add_options(
@@ -71,30 +65,16 @@ def given_options(arguments: argparse.Namespace, group: type[Parameters]) -> dic
 
 
 def read_parameter_file(path: Path) -> dict[str, Any]:
-    """The tracker's parameters in a ROS parameter file. A name that no group has is an error."""
+    """The tracker's parameters in a ROS parameter file, with `use_sim_time` if it is there."""
     try:
-        sections = dict(_sections(yaml.safe_load(read_text(path))))
+        values = _tracker_section(yaml.safe_load(path.read_bytes()))
+        for name in values:
+            check_name(str(name))
     except yaml.YAMLError as error:
-        raise ValueError(f"{path} is not valid YAML for ROS: {error}") from None
-    named = [node for node in sections if node.rpartition("/")[2] == NODE_NAME]
-    wild = [node for node in sections if node.endswith("*")]
-    if not named and not wild:
-        named = list(sections)  # the node may run under another name
-    if not sections:
-        raise ValueError(f"{path} must start with `/**:` and, under that, `ros__parameters:`")
-    if len(named) > 1:
-        raise ValueError(f"{path} has parameters for {' and '.join(named)}; keep one of them")
-    values = {}
-    for node in sections:
-        if node in wild or node in named:
-            values.update(sections[node])
-    defaults = _all_defaults()
-    for name in map(str, values):
-        if name not in defaults and not name.startswith(_DECLARED_BY_ROS):
-            hint = "".join(
-                f"; did you mean {n}?" for n in difflib.get_close_matches(name, defaults, 1)
-            )
-            raise ValueError(f"{path}: there is no parameter {name}{hint}")
+        raise ValueError(f"{path} is not valid YAML: {error}") from None
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+    defaults = {**vars(NodeConfig()), "use_sim_time": False}
     return {n: _as_ros_reads(value, defaults[n]) for n, value in values.items() if n in defaults}
 
 
@@ -114,6 +94,21 @@ def _only(group: type[Parameters], values: dict[str, Any]) -> dict[str, Any]:
     return {name: values[name] for name in group.specs() if name in values}
 
 
+def _tracker_section(tree: Any) -> dict[str, Any]:
+    """What the file gives to every node, and to ours."""
+    sections = dict(_sections(tree))
+    if not sections:
+        raise ValueError("it must start with `/**:` and, under that, `ros__parameters:`")
+    named = [node for node in sections if node.rpartition("/")[2] == NODE_NAME]
+    wild = [node for node in sections if node.endswith("*")]
+    if not named and not wild:
+        named = list(sections)  # the node may run under another name
+    if len(named) > 1:
+        raise ValueError(f"it has parameters for {' and '.join(named)}; keep one of them")
+    ours = (values for node, values in sections.items() if node in wild or node in named)
+    return {name: value for values in ours for name, value in values.items()}
+
+
 def _sections(tree: Any, node: str = "") -> Iterator[tuple[str, dict[str, Any]]]:
     for key, child in tree.items() if isinstance(tree, dict) else ():
         if key == "ros__parameters" and isinstance(child, dict | None):
@@ -121,12 +116,7 @@ def _sections(tree: Any, node: str = "") -> Iterator[tuple[str, dict[str, Any]]]
         elif isinstance(child, dict):
             yield from _sections(child, f"{node}/{str(key).strip('/')}")
         else:
-            raise yaml.YAMLError(f"{key} is not under ros__parameters")
-
-
-def _all_defaults() -> dict[str, Any]:
-    groups = (TrackerConfig, SyncConfig, NodeConfig)
-    return {entry.name: entry.default for group in groups for entry in fields(group)}
+            raise ValueError(f"{key} is not under ros__parameters")
 
 
 def _as_ros_reads(value: Any, default: Any) -> Any:

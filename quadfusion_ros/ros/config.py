@@ -1,6 +1,10 @@
 """The node's parameters. Launch files and the CLI import this, so it must not need rclpy."""
 
+import json
+from collections.abc import Mapping
 from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Any
 
 from quadfusion_ros.config import TrackerConfig
 from quadfusion_ros.parameters import parameter
@@ -46,3 +50,17 @@ class NodeConfig(SyncConfig, TrackerConfig):
         super().__post_init__()
         if len(self.target_box) not in (0, 4):
             raise ValueError(f"target_box must be x, y, width and height, not {self.target_box}")
+
+
+def check_name(name: str) -> None:
+    """Refuse what is neither our parameter nor one of ROS's, since ROS would ignore it."""
+    known = [*NodeConfig.specs(), "use_sim_time", "start_type_description_service"]
+    if name not in known and not name.startswith("qos_overrides"):
+        hint = "".join(f"; did you mean {near}?" for near in get_close_matches(name, known, 1))
+        raise ValueError(f"there is no parameter {name}{hint}")
+
+
+def as_ros_arguments(parameters: Mapping[str, Any]) -> list[str]:
+    """What sets them after `--ros-args`. JSON is YAML, and keeps any sentence text."""
+    rules = (f"{n}:={json.dumps(value, ensure_ascii=False)}" for n, value in parameters.items())
+    return [word for rule in rules for word in ("-p", rule)]

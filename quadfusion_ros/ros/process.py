@@ -1,6 +1,5 @@
 """Run the tracker node in a process of its own."""
 
-import json
 import os
 import signal
 import subprocess
@@ -9,6 +8,8 @@ import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
+
+from quadfusion_ros.ros.config import as_ros_arguments
 
 NODE_COMMAND = (sys.executable, "-m", "quadfusion_ros", "node")
 
@@ -27,9 +28,7 @@ class NodeProcess:
     ) -> None:
         self._folder = tempfile.TemporaryDirectory(prefix="quadfusion-")
         self._log = Path(self._folder.name) / "node.log"
-        arguments = [*command, "--ros-args"]
-        for name, value in (parameters or {}).items():
-            arguments += ["-p", f"{name}:={json.dumps(value, ensure_ascii=False)}"]
+        arguments = [*command, "--ros-args", *as_ros_arguments(parameters or {})]
         for name, topic in (remaps or {}).items():
             arguments += ["-r", f"{name}:={topic}"]
         variables = {

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from difflib import get_close_matches
 from typing import Any
 
 from rcl_interfaces.msg import (
@@ -15,7 +14,7 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from quadfusion_ros.parameters import Spec
-from quadfusion_ros.ros.config import NodeConfig
+from quadfusion_ros.ros.config import NodeConfig, check_name
 
 
 class Settings:
@@ -49,16 +48,13 @@ class Settings:
 
 
 def _overrides(node: Node) -> dict[str, Any]:
-    """The values from the command line and parameter files; rclpy would ignore a misspelt one."""
-    names = NodeConfig.specs()
+    """The values from the command line and parameter files."""
     values = {}
     for name, parameter in node._parameter_overrides.items():
-        if name in names:
-            if parameter.value is not None:  # as ROS reads an empty list
-                values[name] = parameter.value
-        elif not node.has_parameter(name) and not name.startswith("qos_overrides."):
-            hint = "".join(f"; did you mean {near}?" for near in get_close_matches(name, names, 1))
-            raise ValueError(f"there is no parameter {name}{hint}")
+        if not node.has_parameter(name):  # each ROS release declares a few of its own
+            check_name(name)
+        if name in NodeConfig.specs() and parameter.value is not None:  # None: an empty list
+            values[name] = parameter.value
     return values
 
 

@@ -80,6 +80,6 @@ def test_a_bad_file_is_named(tmp_path, text, message):
         load(tmp_path, text)
 
 
-def test_the_shipped_file_holds_the_defaults(pytestconfig):
-    arguments = parse("--params", str(pytestconfig.rootpath / "config/tracker.yaml"))
-    assert read_options(arguments, TrackerConfig) == TrackerConfig()
+def test_utf_16_as_powershell_writes_it_is_read(tmp_path):
+    (tmp_path / "rig.yaml").write_text(ROS + "    threads: 3", encoding="utf-16")
+    assert read_options(parse("--params", str(tmp_path / "rig.yaml")), TrackerConfig).threads == 3

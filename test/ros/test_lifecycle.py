@@ -6,9 +6,20 @@ from dataclasses import replace
 from importlib.util import find_spec
 
 import pytest
-from support.live_node import PATIENCE, SCRIPTS, STEPPING, LiveNode, Track, clip, overlap, values
+import yaml
+from support.live_node import (
+    PATIENCE,
+    SCRIPTS,
+    STEPPING,
+    LiveNode,
+    Track,
+    clip,
+    overlap,
+    read_parameters,
+    values,
+)
 
-from quadfusion_ros.ros.process import NodeProcess
+from quadfusion_ros.ros.process import NODE_COMMAND, NodeProcess
 from quadfusion_ros.ros.simulated_rig import PERIOD
 from quadfusion_ros.sensors.frame import Frame
 from quadfusion_ros.sensors.message_types import SECOND, stamp_of
@@ -70,6 +81,22 @@ def test_a_wrong_parameter_stops_start_up(domain, parameters, words):
         assert node.process.wait(PATIENCE) == 1
         assert words in node.log
         assert "Traceback" not in node.log
+
+
+def test_a_file_sets_sim_time_and_yields_to_the_command_line(ros, domain, tmp_path):
+    given = {
+        "autostart": False,
+        "use_sim_time": True,
+        "min_score": 0.3,
+        "threads": 1,
+        "target": "a: 'b' # 杯子 ☕",
+        "target_box": [1, 2, 30.5, 40],
+    }
+    (tmp_path / "rig.yaml").write_text(yaml.safe_dump({"/**": {"ros__parameters": given}}))
+    command = [*NODE_COMMAND, f"--params={tmp_path}/rig.yaml", "--threads=2", "--namespace=file"]
+    with NodeProcess(domain, {"min_score": 0.4}, command=command) as process:
+        seen = read_parameters(process, ros, "/file/quadfusion_tracker", given)
+    assert seen == {**given, "min_score": 0.4, "threads": 2}
 
 
 def test_missing_weights_stop_start_up_and_name_the_download(domain, tmp_path):

@@ -13,8 +13,8 @@ from diagnostic_msgs.msg import DiagnosticArray
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState
 from quadfusion_ros.msg import Track
-from rcl_interfaces.srv import SetParametersAtomically
-from rclpy.parameter import Parameter
+from rcl_interfaces.srv import GetParameters, SetParametersAtomically
+from rclpy.parameter import Parameter, parameter_value_to_python
 
 from quadfusion_ros.boxes import iou
 from quadfusion_ros.data.demo_clip import demo_clip
@@ -50,6 +50,13 @@ def eventually(condition):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.05)
     return result
+
+
+def read_parameters(process, node, name, parameters):
+    client = node.create_client(GetParameters, f"{name}/get_parameters")
+    process.wait_until(client.wait_for_service)
+    found = call(client, GetParameters.Request(names=list(parameters)), PATIENCE).values
+    return dict(zip(parameters, map(parameter_value_to_python, found), strict=True))
 
 
 class LiveNode:
