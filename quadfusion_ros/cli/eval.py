@@ -25,6 +25,7 @@ OURS = "quadfusion"
 _REPEAT_JITTER = 0.05
 _PACKAGE = Path(__file__).parents[1]
 _INPUT_CODE = ("sensors", "data/streams.py", "data/sequence.py", "evaluation/protocol.py")
+_TRACKER_CODE = ("boxes.py", "model", "tracking", "weights")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -99,7 +100,7 @@ def _settings(arguments: argparse.Namespace) -> Settings:
 
 def _identity(config: TrackerConfig, baseline: OpenCVTracker | None) -> dict[str, Any]:
     """All that decides the boxes, down to the contents of the code and the weights."""
-    own_code = ("evaluation/baselines.py",) if baseline else ("model", "tracking")
+    own_code = ("evaluation/baselines.py",) if baseline else _TRACKER_CODE
     code = digest(_PACKAGE / part for part in (*_INPUT_CODE, *own_code))
     if baseline:
         files = digest(baseline.files.values())

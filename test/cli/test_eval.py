@@ -8,7 +8,10 @@ import cv2
 import pytest
 from support.sequences import moving_boxes, write_sequence
 
+from quadfusion_ros.cli import eval as cli
 from quadfusion_ros.cli.main import main
+from quadfusion_ros.config import TrackerConfig
+from quadfusion_ros.model.merge import SHIPPED
 
 
 @pytest.fixture
@@ -30,6 +33,21 @@ def test_our_tracker_is_scored(root, capsys):
     assert "sam2 at 256 px" in capsys.readouterr().out
     assert main(["eval", str(root / "s3"), "--out", str(folder), "--min-score", "0.5"]) == 1
     assert "min_score" in capsys.readouterr().err
+
+
+def test_results_are_not_resumed_once_the_shipped_weights_change(tmp_path, monkeypatch):
+    shipped = tmp_path / SHIPPED.relative_to(cli._PACKAGE)
+    shipped.parent.mkdir()
+    monkeypatch.setattr(cli, "_PACKAGE", tmp_path)
+    shipped.write_bytes(b"old")
+    before = cli._identity(TrackerConfig(), None)
+    shipped.write_bytes(b"new")
+    assert cli._identity(TrackerConfig(), None) != before
+
+
+def test_the_code_that_results_depend_on_is_there():
+    parts = (*cli._INPUT_CODE, *cli._TRACKER_CODE)
+    assert [part for part in parts if not (cli._PACKAGE / part).exists()] == []
 
 
 def test_a_baseline_with_repeats_and_plots(root, capsys):
