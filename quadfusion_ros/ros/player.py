@@ -53,10 +53,12 @@ class Player:
 
     def wait_for_subscribers(self, timeout: float, topics: Collection[str] = ()) -> bool:
         """Wait until each topic has one, or the first messages would go unheard."""
-        if missing := set(topics) - self._publishers.keys():
+        # By absolute names, since a ROS 1 bag's may lack the leading slash.
+        played = {publisher.topic_name: publisher for publisher in self._publishers.values()}
+        names = ["/" + topic.lstrip("/") for topic in topics] or list(played)
+        if missing := set(names) - played.keys():
             raise ValueError(f"cannot wait for {', '.join(missing)}, which is not being played")
-        names = topics or self._publishers
-        return wait_for_subscribers([self._publishers[name] for name in names], timeout)
+        return wait_for_subscribers([played[name] for name in names], timeout)
 
     def play(self, rate: float = 1.0, hold: Callable[[int], None] | None = None) -> int:
         """Play the bag once, and return the count of messages.

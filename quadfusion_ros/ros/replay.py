@@ -33,15 +33,13 @@ class Replay:
     results: dict[int, TrackArray]  # by stamp; a frame that the node skipped has none
     arrivals: dict[int, float]  # by stamp: `time.monotonic()` when each result came
 
-    def tracks(self) -> list[Track | None]:
-        """The first track in each of the bag's frames."""
-        found = (self.results.get(stamp) for stamp in self.stamps)
-        return [result.tracks[0] if result and result.tracks else None for result in found]
-
     def boxes(self) -> np.ndarray:
-        """A row of x, y, width and height for each frame; NaN unless it was TRACKING."""
-        rows = [(t.x, t.y, t.width, t.height) if t else [np.nan] * 4 for t in self.tracks()]
-        return np.array(rows, float)
+        """The first track's x, y, width and height in each frame; NaN unless it was TRACKING."""
+        rows = np.full((len(self.stamps), 4), np.nan)
+        for row, stamp in zip(rows, self.stamps, strict=True):
+            if stamp in self.results and (tracks := self.results[stamp].tracks):
+                row[:] = tracks[0].x, tracks[0].y, tracks[0].width, tracks[0].height
+        return rows
 
     @property
     def rate(self) -> float:
@@ -58,17 +56,16 @@ def replay(
     box: Box | None = None,
     *,
     parameters: Mapping[str, Any] | None = None,
-    rate: float | None = None,
     observe: Callable[[Node], object] | None = None,
 ) -> Replay:
     """Start a node on the bag's topics, set the target, play the bag and stop the node.
 
-    With a `rate`, the bag plays at that speed whatever the node does. Without, it waits for the
-    node, so that every frame is tracked on any machine. `observe(node)` may subscribe to more.
+    The bag waits for the node, so that every frame is tracked on any machine. `observe(node)` may
+    subscribe to more.
     """
     with Bag(bag) as opened:
         remaps = {INPUT_TOPICS[source]: topic.name for source, topic in opened.choose().items()}
-    waiting = {"input_timeout": PATIENCE, "max_wait": 0.5} if rate is None else {}
+    waiting = {"input_timeout": PATIENCE, "max_wait": 0.5}
     domain = private_domain()
     with (
         NodeProcess(domain, {**waiting, **(parameters or {})}, remaps) as process,
@@ -82,12 +79,12 @@ def replay(
         if not reply.success:
             raise ValueError(reply.message)
         try:
-            return play_to_node(node, bag, rate)
+            return play_to_node(node, bag)
         finally:
             process.check()
 
 
-def play_to_node(node: Node, bag: Path, rate: float | None = None) -> Replay:
+def play_to_node(node: Node, bag: Path) -> Replay:
     """The playing half of `replay`, for a tracker that is already running."""
     with Bag(bag) as opened:
         chosen = opened.choose()
@@ -109,7 +106,7 @@ def play_to_node(node: Node, bag: Path, rate: float | None = None) -> Replay:
             if any(track.state == Track.SEARCHING for track in tracks):
                 time.sleep(SEARCH_PAUSE)
 
-    player.play(rate or 1.0, None if rate else hold)
+    player.play(hold=hold)
     stamps = [stamp for _, stamp in images]
     result_for(stamps[-1])
     player.close()

@@ -12,7 +12,7 @@ from support.live_node import PATIENCE, STEPPING, LiveNode, clip, eventually, ov
 
 from quadfusion_ros.boxes import iou
 from quadfusion_ros.cli.main import main
-from quadfusion_ros.data.bag_writer import write_bag
+from quadfusion_ros.data.bag_writer import BagWriter, image_message, write_bag
 from quadfusion_ros.data.datasets import read_sequence
 from quadfusion_ros.evaluation.metrics import score_sequence
 from quadfusion_ros.ros.graph import live_topics, message_class
@@ -20,6 +20,7 @@ from quadfusion_ros.ros.process import NodeProcess
 from quadfusion_ros.ros.replay import play_to_node, replay
 from quadfusion_ros.ros.session import session
 from quadfusion_ros.ros.stamps import from_time
+from quadfusion_ros.sensors.message_types import IMAGE
 
 
 @pytest.fixture
@@ -93,6 +94,12 @@ def test_play_loops_with_a_clock_until_ctrl_c(live, domain, tmp_path):
         finally:
             player.send_signal(signal.SIGINT)
         assert player.wait(PATIENCE) == 130
+
+
+def test_play_waits_for_a_topic_recorded_without_its_slash(quadfusion, tmp_path):
+    with BagWriter(tmp_path / "bag") as bag:
+        bag.write("cam/image", IMAGE, image_message(clip().frames[0].rgb, 1, "optical"), 1)
+    assert quadfusion("play", tmp_path / "bag", "--wait", 0, "--wait-for", "/cam/image")[0] == 0
 
 
 def test_the_commands_name_what_is_wrong(quadfusion, tmp_path):
