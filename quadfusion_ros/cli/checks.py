@@ -42,7 +42,9 @@ def device(config: TrackerConfig) -> str:
 def models(config: TrackerConfig) -> str:
     from quadfusion_ros.model.hub import cached_folder, model_folder
 
-    names = [config.sam2_model] * (config.base == "sam2") + [config.detector_model]
+    names = [config.detector_model]
+    if config.base == "sam2":
+        names.insert(0, config.sam2_model)
     for name in names:
         if not Path(name).expanduser().is_dir() and cached_folder(name) is None:
             raise SetupError(f"{name} is not on this machine; run `quadfusion download {name}`")

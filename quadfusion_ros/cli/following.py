@@ -17,6 +17,7 @@ from quadfusion_ros.data.prefetch import prefetch
 from quadfusion_ros.data.recordings import Recording, open_recording
 from quadfusion_ros.data.video_writer import video_writer
 from quadfusion_ros.drawing import draw
+from quadfusion_ros.ros.report import reference_size
 from quadfusion_ros.sensors.config import SyncConfig
 from quadfusion_ros.sensors.frame import Frame, Sensor
 from quadfusion_ros.sensors.scene import Scene
@@ -77,8 +78,8 @@ def following(arguments: argparse.Namespace) -> Iterator[tuple[Recording, Iterat
     wanted, start, stop = targets(arguments), arguments.start, arguments.stop
     if start < 0 or (stop is not None and stop <= start):
         raise ValueError("--start must be 0 or more, and --stop must be above it")
-    config, sync = (options.read_options(arguments, TrackerConfig),
-                    options.read_options(arguments, SyncConfig))  # fmt: skip
+    config = options.read_options(arguments, TrackerConfig)
+    sync = options.read_options(arguments, SyncConfig)
     topics = {sensor: getattr(arguments, sensor.value) for sensor in Sensor}
     with ExitStack() as stack:
         source = open_recording(arguments.input, sync, topics, start, arguments.as_thermal)
@@ -86,7 +87,7 @@ def following(arguments: argparse.Namespace) -> Iterator[tuple[Recording, Iterat
         write = arguments.video and stack.enter_context(
             video_writer(arguments.video, recording.fps)
         )
-        limit = stop and stop - start
+        limit = None if stop is None else stop - start
         frames = stack.enter_context(closing(prefetch(islice(recording.frames, limit))))
         if (first := next(frames, None)) is None:
             raise ValueError(f"{arguments.input} has no frame {start}")
@@ -110,9 +111,8 @@ def following(arguments: argparse.Namespace) -> Iterator[tuple[Recording, Iterat
 def _started(
     config: TrackerConfig, frame: Frame, wanted: list[tuple[str, Box | None]]
 ) -> "Tracker":
-    image = next(a for a in (frame.rgb, frame.thermal, frame.events) if a is not None)
     for text, box in wanted:  # before the seconds that torch and the network take to load
-        check_request(text, box, frame.reference_size or (image.shape[1], image.shape[0]))
+        check_request(text, box, reference_size(frame))
     from quadfusion_ros.tracking.tracker import Tracker
 
     tracker = Tracker(config)

@@ -6,6 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 from quadfusion_ros.cli import following
+from quadfusion_ros.config import MAX_TARGETS
 from quadfusion_ros.data.output import check_outputs
 from quadfusion_ros.data.track_csv import track_csv
 from quadfusion_ros.tracking.track import State
@@ -14,7 +15,7 @@ from quadfusion_ros.tracking.track import State
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="The CSV to write.")
     following.add_arguments(parser)
-    parser.epilog = f"Repeat --text or --box for up to {following.MAX_TARGETS} targets."
+    parser.epilog = f"Repeat --text or --box for up to {MAX_TARGETS} targets."
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -68,12 +68,14 @@ class Diagnostics:
             if "memory" in text.lower():
                 text += "; free some memory, use preset fast, or track fewer targets"
         elif worker.watchdog.stalled:
-            level, text = ERROR, "frames come but no result: the machine is overloaded or hung"
+            level = ERROR
+            text = "frames come but no result: lighten the machine's load, or restart the node"
         elif now - worker.refusal.when < RECENT:
             level, text = WARN, f"{worker.refusal.text}; call set_target again"
         elif worker.watchdog.silent:
             level, text = WARN, _why_no_frames(inputs)
-            self._log_once(text if not worker.frames and now - worker.started > RECENT else "")
+            if not worker.frames and now - worker.started > RECENT:
+                self._log_once(text)
         elif latency > SLOW:
             level, text = WARN, "slow: use a GPU or preset fast, or fewer targets or sensors"
         else:
@@ -141,7 +143,7 @@ class Diagnostics:
         self._publisher.publish(message)
 
     def _log_once(self, text: str) -> None:
-        if text and text not in self._logged:
+        if text not in self._logged:
             self._logged.add(text)
             logger.warning("%s", text)
 

@@ -2,8 +2,9 @@
 
 import gc
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
@@ -35,6 +36,16 @@ logger = logging.getLogger(__name__)
 DISCOVERY_PERIOD = 0.1  # seconds between looks for new publishers
 
 
+@contextmanager
+def _logging_errors() -> Iterator[None]:
+    """rclpy swallows what a transition raises."""
+    try:
+        yield
+    except Exception:
+        logger.exception("A lifecycle transition failed")
+        raise
+
+
 class TrackerNode(LifecycleNode):
     """Configuring loads the network, activating opens the inputs, and cleaning up frees the device.
 
@@ -62,19 +73,18 @@ class TrackerNode(LifecycleNode):
     def config(self) -> NodeConfig:
         return self._settings.config
 
+    @_logging_errors()
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
         try:
             self._load()
         except (ValueError, OSError, SetupError) as error:
             logger.error("Cannot start: %s", error)
             return TransitionCallbackReturn.FAILURE
-        except Exception:
-            logger.exception("Cannot start")  # rclpy would swallow it
-            raise
         # They appear only now, so that a client which has found them gets its answer at once.
         self._target_services = self._target_services or Services(self)
         return TransitionCallbackReturn.SUCCESS
 
+    @_logging_errors()
     def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
         assert self._tracker and self._target_services
         worker = Worker(self._tracker, self._requests, self.config, self._outputs.publish)
@@ -83,6 +93,7 @@ class TrackerNode(LifecycleNode):
         logger.info("Ready")
         return TransitionCallbackReturn.SUCCESS
 
+    @_logging_errors()
     def on_deactivate(self, state: LifecycleState | None = None) -> TransitionCallbackReturn:
         if self._running and self._target_services:
             (inputs, worker), self._running = self._running, None
@@ -91,6 +102,7 @@ class TrackerNode(LifecycleNode):
             worker.stop()
         return TransitionCallbackReturn.SUCCESS
 
+    @_logging_errors()
     def on_cleanup(self, state: LifecycleState | None = None) -> TransitionCallbackReturn:
         self.on_deactivate()
         if self._tracker:

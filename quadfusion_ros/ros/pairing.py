@@ -10,6 +10,7 @@ from quadfusion_ros.ros.stamps import to_time
 from quadfusion_ros.sensors.config import SyncConfig
 from quadfusion_ros.sensors.frame import Sensor
 from quadfusion_ros.sensors.message_types import SECOND, stamp_of
+from quadfusion_ros.sensors.stream import JUMP
 
 QUEUE_SIZE = 10
 Pair = dict[Sensor, tuple[str, Any]]  # each camera's type name and message
@@ -40,7 +41,7 @@ class Pairing:
     def push(self, camera: Sensor, type_name: str, message: Any) -> None:
         offset = self._config().thermal_time_offset if camera == Sensor.THERMAL else 0.0
         stamp = stamp_of(message) + round(offset * SECOND)
-        if stamp < self._newest.get(camera, 0) - SECOND:
+        if stamp < self._newest.get(camera, 0) - JUMP:
             self._restart(list(self._filters))  # its full queues would discard all that follows
         self._newest[camera] = stamp
         header = SimpleNamespace(stamp=to_time(stamp))
