@@ -1,16 +1,21 @@
-"""Time the node from the last input published to its tracks received, beside the tracker alone."""
+"""Time what the node adds to `Tracker.update`, from the last input published to tracks received.
+
+Each frame's latency is set against that same frame's update, because a machine's speed drifts by
+far more than the node adds.
+"""
 
 import argparse
+import json
+import sys
 import time
 from collections.abc import Iterator
 from dataclasses import asdict
 from itertools import count, islice
+from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 import numpy as np
-from rclpy.serialization import deserialize_message
-from sensor_msgs.msg import Image
 
-from quadfusion_ros.boxes import as_box
 from quadfusion_ros.cli.options import add_options, read_options
 from quadfusion_ros.config import TrackerConfig
 from quadfusion_ros.data.demo_clip import demo_clip
@@ -20,13 +25,11 @@ from quadfusion_ros.ros.client import Recorder, TrackerClient
 from quadfusion_ros.ros.process import NodeProcess
 from quadfusion_ros.ros.session import private_domain, session
 from quadfusion_ros.ros.simulated_rig import SimulatedRig, image_bytes, there_and_back
-from quadfusion_ros.sensors.config import SyncConfig
 from quadfusion_ros.sensors.events.encode import Events, evt3_words, serialise
 from quadfusion_ros.sensors.events.evt3 import TIME_HIGH
 from quadfusion_ros.sensors.events.wire import EventMessage
 from quadfusion_ros.sensors.frame import Sensor
-from quadfusion_ros.sensors.intake import Intake
-from quadfusion_ros.sensors.message_types import IMAGE, SECOND, TYPES, stamp_of
+from quadfusion_ros.sensors.message_types import SECOND, stamp_of
 
 SIZE = (640, 480)
 PACKET = 4_096_000  # nanoseconds: one tick of EVT3's coarse clock, and near a driver's 4 ms
@@ -46,36 +49,38 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.frames < 1 or not 0.5 <= arguments.rate <= 200 or arguments.event_rate < 0.01:
         raise ValueError("give --frames from 1, --rate from 0.5 to 200 and --event-rate from 0.01")
     config, clip = read_options(arguments, TrackerConfig), demo_clip(50, SIZE, night=False)
-    alone = _time_tracker(config, clip, arguments)  # first, so that the node finds warm caches
     domain = private_domain()
-    with session("latency", domain) as node:
+    with session("latency", domain) as node, NamedTemporaryFile() as timings:
         rig, client, recorder = SimulatedRig(node), TrackerClient(node), Recorder(node, "/tracks")
+        parameters = {**asdict(config), "input_timeout": PATIENCE}
+        command = [sys.executable, "-m", f"{__package__}.timed_node", timings.name]
         started = time.monotonic()
-        with NodeProcess(domain, {**asdict(config), "input_timeout": PATIENCE}) as process:
+        with NodeProcess(domain, parameters, command=command) as process:
             process.wait_until(client.ready)
             client.set_target(clip.description)
             answered = time.monotonic() - started
             rig.wait_for_node()
             messages = _messages(clip, arguments)
             while not any(t.state == Track.TRACKING for m in recorder.messages for t in m.tracks):
-                if time.monotonic() - started > PATIENCE:
+                if time.monotonic() - started > answered + PATIENCE:
                     raise TimeoutError(f"the node does not find {clip.description!r}")
-                _time_node(rig, recorder, messages, 1)
+                _latencies(rig, recorder, messages, 1)
             found = time.monotonic() - started
-            through = _time_node(rig, recorder, messages, WARM_UP + arguments.frames)
+            tracking = _latencies(rig, recorder, messages, arguments.frames, WARM_UP)
             client.clear_target()
-            idle = _time_node(rig, recorder, messages, WARM_UP + arguments.frames)
+            idle = _latencies(rig, recorder, messages, arguments.frames, WARM_UP)
             peak = process.memory()[1]
+            if process.stop():
+                raise ChildProcessError(f"the node did not end cleanly:\n{process.log}")
+        timed = json.loads(Path(timings.name).read_text())
+    updates = {round(stamp * SECOND): seconds for stamp, seconds in timed}
 
     print(f"640×480, three sensors, {arguments.rate:g} Hz, {arguments.event_rate:g} M events/s")
-    print(f"{'ms':<36}{'median':>8}{'mean':>8}{'p99':>8}{'frames':>8}")
-    for name, inside, outside in (("one target", alone[0], through), ("no target", alone[1], idle)):
-        for where, seconds in (("Tracker.update alone", inside), ("through the node", outside)):
-            ms = 1000 * np.array(seconds[WARM_UP:] or seconds)
-            figures = f"{np.median(ms):8.1f}{ms.mean():8.1f}{np.percentile(ms, 99):8.1f}"
-            print(f"{f'{name}, {where}':<36}{figures}{len(ms):8}")
-        added = 1000 * (np.median(outside[WARM_UP:] or outside) - np.median(inside[WARM_UP:]))
-        print(f"{f'{name}, added by the node':<36}{added:8.1f}")
+    print(f"{'ms':<32}{'median':>8}{'mean':>8}{'p99':>8}{'frames':>8}")
+    _print_pass("one target", tracking, updates)
+    _print_pass("no target", idle, updates)
+    if max(tracking.values()) > 1 / arguments.rate:
+        print("Frames waited for the one before, which counts as added: lower --rate.")
     print(f"From its start, the node answered set_target after {answered:.1f} s")
     print(f"and tracked the sentence after {found:.1f} s. Its memory peaked at {peak:.0f} MB.")
     return 0
@@ -107,10 +112,14 @@ def _payload(counts: np.ndarray, amount: int) -> tuple[np.ndarray, np.ndarray]:
     return words, np.flatnonzero(words >> 12 == TIME_HIGH)
 
 
-def _time_node(
-    rig: SimulatedRig, recorder: Recorder, messages: Iterator[Message], frames: int
-) -> list[float]:
-    """Publish in real time. A frame that the node skips has no latency."""
+def _latencies(
+    rig: SimulatedRig,
+    recorder: Recorder,
+    messages: Iterator[Message],
+    frames: int,
+    warm_up: int = 0,
+) -> dict[int, float]:
+    """Publish in real time, and return seconds by stamp. A frame that the node skips has none."""
     sent: dict[int, float] = {}
     origin = None
     for sensor, stamp, data in messages:
@@ -119,39 +128,17 @@ def _time_node(
         if sensor is Sensor.RGB:
             sent[stamp] = time.monotonic()
         rig.publishers[sensor].publish(data)
-        if len(sent) == frames:
+        if len(sent) == warm_up + frames:
             break
     recorder.wait_for(lambda result: stamp_of(result) >= max(sent), PATIENCE)
-    results = zip(map(stamp_of, recorder.messages), recorder.arrivals, strict=False)
-    return [arrival - sent[stamp] for stamp, arrival in results if stamp in sent]
+    arrivals = dict(zip(map(stamp_of, recorder.messages), recorder.arrivals, strict=False))
+    timed = [stamp for stamp in list(sent)[warm_up:] if stamp in arrivals]
+    return {stamp: arrivals[stamp] - sent[stamp] for stamp in timed}
 
 
-def _time_tracker(
-    config: TrackerConfig, clip: Clip, arguments: argparse.Namespace
-) -> tuple[list[float], list[float]]:
-    """Seconds for each of the same frames, with a target and then without."""
-    from quadfusion_ros.tracking.tracker import Tracker
-
-    def frames() -> Iterator:
-        intake = Intake(SyncConfig())
-        for sensor, stamp, data in _messages(clip, arguments):
-            message = data if sensor is Sensor.EVENTS else deserialize_message(data, Image)
-            intake.expect(Sensor.RGB, "rgb")
-            intake.push(sensor, TYPES[sensor][0] if message is data else IMAGE, message, stamp)
-            yield from (capture.frame for capture in intake.poll(stamp))
-
-    def timed() -> list[float]:
-        seconds = []
-        for frame in islice(stream, WARM_UP + arguments.frames):
-            started = time.perf_counter()
-            tracker.update(frame)
-            seconds.append(time.perf_counter() - started)
-        return seconds
-
-    tracker, stream = Tracker(config), frames()
-    tracker.set_target(next(stream), clip.description, as_box(clip.boxes[0]))
-    tracking = timed()
-    tracker.clear_target()
-    idle = timed()
-    tracker.close()
-    return tracking, idle
+def _print_pass(name: str, latencies: dict[int, float], updates: dict[int, float]) -> None:
+    total, update = 1000 * np.array([(latencies[stamp], updates[stamp]) for stamp in latencies]).T
+    rows = {"input to tracks": total, "Tracker.update": update, "added by the node": total - update}
+    for part, ms in rows.items():
+        figures = f"{np.median(ms):8.1f}{ms.mean():8.1f}{np.percentile(ms, 99):8.1f}"
+        print(f"{f'{name}, {part}':<32}{figures}{len(ms):8}")
