@@ -21,6 +21,8 @@ from quadfusion_ros.sensors.message_types import stamp_of
 
 DOMAIN = private_domain() - 3
 PATIENCE = 300
+# A background job ignores Ctrl-C, and would hand that down to launch and its processes.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

@@ -1,6 +1,11 @@
 """Starting a node takes seconds, so the tests share one. ROS is imported only when it is used."""
 
+import signal
+
 import pytest
+
+# A background job ignores Ctrl-C, and would hand that down to the processes that we interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="package")
