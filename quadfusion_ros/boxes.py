@@ -16,6 +16,11 @@ def centre(boxes: ArrayLike) -> np.ndarray:
     return array[..., :2] + array[..., 2:] / 2
 
 
+def centred(middle: ArrayLike, size: ArrayLike) -> Box:
+    """The box of a width and height around a point."""
+    return as_box(np.concatenate([np.subtract(middle, np.divide(size, 2)), size]))
+
+
 def intersection(first: ArrayLike, second: ArrayLike) -> np.ndarray:
     """The boxes that two broadcastable arrays of boxes share; of zero size where none."""
     a, b = np.asarray(first, float), np.asarray(second, float)

@@ -48,7 +48,6 @@ def _draw(config: TrackerConfig, first: following.Step, last: following.Step) ->
     from quadfusion_ros.model.execution.runtime import Runtime
     from quadfusion_ros.tracking.base import Query
     from quadfusion_ros.tracking.bases import make_base
-    from quadfusion_ros.tracking.window import Window
 
     config = replace(config, device="cpu", runtime="torch", precision="fp32", scan_backend="auto")
     runtime = Runtime(config)
@@ -59,6 +58,6 @@ def _draw(config: TrackerConfig, first: following.Step, last: following.Step) ->
     if start.description.strip():
         language = Detector(config.detector_model, runtime.device).embed(start.description)
     appearance, _ = base.enrol(first.scene, start.box, language)
-    query = Query(appearance, Window.around(end.box, base.window_side(end.box)), language)
+    query = Query(appearance, base.window(end.box), language)
     maps = record_responses(lambda: base.look(last.scene, [query]), last.scene)
     return draw_responses(maps, last.scene, query.window)

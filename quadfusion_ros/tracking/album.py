@@ -23,6 +23,9 @@ class Album:
     def matches(self, scene: Scene, count: int, turn: int) -> dict[Box, float]:
         return (self._recent, self._older, self._first)[turn % 3].matches(scene, count)
 
+    def place_in(self, scene: Scene) -> Box | None:
+        return self._recent.place_in(scene)
+
     def likeness(self, scene: Scene, sighting: Sighting) -> float:
         """Not by the recent snapshot, which may be of whoever has just stepped in front."""
         return max(shot.likeness(scene, sighting) for shot in {self._older, self._first})

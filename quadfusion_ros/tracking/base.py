@@ -12,7 +12,7 @@ from quadfusion_ros.sensors.scene import Scene
 from quadfusion_ros.tracking.track import Mask
 from quadfusion_ros.tracking.window import Window
 
-_MOTION_WEIGHT = 0.3
+_MOTION_WEIGHT, _AFFINITY_WEIGHT = 0.3, 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +35,7 @@ class Sighting:
     mask: Mask | None = None
     evidence: Any = None  # what the base's `learn` needs
     presence: float = 0.99  # 0 to 1: that the target is in the window, where a base can tell
+    affinity: float = 0.8  # about 1 if it stands out from its surroundings as the target did
 
     @property
     def main_sensor(self) -> Sensor:
@@ -42,14 +43,15 @@ class Sighting:
 
     def merit(self, expected: Box) -> float:
         """Among sightings of like score, the one that continues the track is the best."""
-        return self.score + _MOTION_WEIGHT * float(iou(self.box, expected))
+        overlap = float(iou(self.box, expected))
+        return self.score + _AFFINITY_WEIGHT * self.affinity + _MOTION_WEIGHT * overlap
 
 
 class Base(Protocol):
     """Every scene given to a base has at least one usable view."""
 
-    def window_side(self, box: Box) -> float:
-        """How large a window suits a target of this size."""
+    def window(self, box: Box) -> Window:
+        """The window in which a target in this box is seen best."""
 
     def enrol(
         self, scene: Scene, box: Box, language: np.ndarray | None, rough: bool = False

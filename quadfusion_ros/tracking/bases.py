@@ -17,12 +17,11 @@ def make_base(config: TrackerConfig, runtime: Runtime) -> Base:
 
 
 def warm_up(base: Base) -> None:
-    """Compile, capture and check every step now, so that no frame waits for it."""
+    """Compile, capture and check every step now, so that the first frames need not wait."""
     box = (20.0, 20.0, 24.0, 24.0)
     image = np.zeros((64, 64), np.uint8)
     image[20:44, 20:44] = 255
-    appearance = None
     for count in range(1, len(Sensor) + 1):
         scene = Scene((64, 64), 0.0, dict.fromkeys([*Sensor][:count], View(image, np.eye(3))))
-        appearance = appearance or base.enrol(scene, box, None)[0]
+        appearance, _ = base.enrol(scene, box, None)
         base.look(scene, [Query(appearance, Window.around(box, 64), None)])

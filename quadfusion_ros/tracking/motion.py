@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from quadfusion_ros.boxes import Box, area, as_box, centre
+from quadfusion_ros.boxes import Box, area, centre, centred
 
 # Time constants, in seconds.
 _VELOCITY_MEMORY = 0.15
@@ -30,11 +30,11 @@ class Motion:
     @property
     def box(self) -> Box:
         """The latest box, steadied."""
-        return as_box([*(self._centre - self._size / 2), *self._size])
+        return centred(self._centre, self._size)
 
     def predict(self, stamp: float) -> Box:
         travel = self._velocity * _COASTING * _gain(max(stamp - self.stamp, 0), _COASTING)
-        return as_box([*(self._position + travel - self._usual_size / 2), *self._usual_size])
+        return centred(self._position + travel, self._usual_size)
 
     def observe(self, box: Box, stamp: float, trust: float) -> None:
         """`trust`, from 0 to 1, is how far the box may move the usual size."""

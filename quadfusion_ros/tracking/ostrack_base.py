@@ -64,8 +64,8 @@ class OstrackBase:
         self._device = runtime.device
         self.steps.language(torch.zeros(1, network.language.in_features))  # compile it now
 
-    def window_side(self, box: Box) -> float:
-        return SEARCH_CONTEXT * _extent(box)
+    def window(self, box: Box) -> Window:
+        return Window.around(box, SEARCH_CONTEXT * _extent(box))
 
     def enrol(
         self, scene: Scene, box: Box, language: np.ndarray | None, rough: bool = False

@@ -1,14 +1,16 @@
 """Between low-resolution masks and boxes. Boxes are in fractions of the mask's side."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from quadfusion_ros.boxes import Box, as_box, centre, iou
+from quadfusion_ros.boxes import Box, centre, centred, iou
 
 _MIN_PART = 0.15  # of the largest part's area; anything smaller is a speck
 _MAX_PARTS = 3
+_FIT = 0.25  # what filling the box counts, beside the quality of a mask
 _MAX_GAP = 0.5  # of the largest part's side; parts that lie farther apart are separate objects
 _USUAL_MARGIN = 1.04  # how much larger than a mask's extent boxes are drawn
 _OWN_MARGIN = 0.6  # how far one frame's margin is believed over the usual one
@@ -30,21 +32,34 @@ class Margins:
 
     def box(self, logits: np.ndarray) -> Box:
         tight = np.array(extent(logits))
-        size = tight[2:] * self.scale
-        return as_box([*(centre(tight) + tight[2:] * self.shift - size / 2), *size])
+        return centred(centre(tight) + tight[2:] * self.shift, tight[2:] * self.scale)
 
 
-def first_mask(wide: np.ndarray, close: np.ndarray, zoom: float, box: Box) -> np.ndarray:
-    """One mask from those of a window and of its middle `zoom`, kept within the given box."""
+def overlay(wide: np.ndarray, close: np.ndarray, zoom: float) -> np.ndarray:
+    """One mask from those of a window and of its middle `zoom`."""
     cells = len(wide)
     inset = (cells - 1) / 2 * (1 - zoom)
     placement = np.array([[zoom, 0, inset], [0, zoom, inset]])
     close = cv2.warpAffine(close, placement, (cells, cells), borderValue=(-10.0,))
-    whole_box = _filled(box, cells)
-    logits = np.minimum(0.6 * close + 0.4 * wide, whole_box + 4)
-    objects = readings(logits)
+    return 0.6 * close + 0.4 * wide
+
+
+def mask_of(
+    box: Box, masks: Sequence[np.ndarray] | np.ndarray, qualities: np.ndarray
+) -> tuple[np.ndarray, int]:
+    """The mask that a box most likely means, kept within it, and which one that was.
+
+    The best outline alone may be of a part, such as the glasses in a face.
+    """
+    whole_box = _filled(box, len(masks[0]))
     # Where nothing in the box stands out, the box itself is the target.
-    return objects[0][0] if objects and iou(extent(objects[0][0]), box) > 0.3 else whole_box
+    options = [(0.0, 0, whole_box)]
+    for choice, logits in enumerate(masks):
+        for main, _ in readings(np.minimum(logits, whole_box + 4))[:1]:
+            if (fit := iou(extent(main), box)) > 0.3:
+                options.append((qualities[choice] + _FIT * fit, choice, main))
+    _, choice, logits = max(options, key=lambda option: option[0])
+    return logits, choice
 
 
 def readings(logits: np.ndarray) -> list[tuple[np.ndarray, float]]:

@@ -1,27 +1,30 @@
 """Follow one target that has been found: hold it, lose it and find it again."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from quadfusion_ros.boxes import Box, area, as_box, centre, intersection, iou
+from quadfusion_ros.boxes import Box, area, as_box, centre, centred, intersection, iou
 from quadfusion_ros.sensors.scene import Scene
 from quadfusion_ros.tracking.album import Album
 from quadfusion_ros.tracking.base import Base, Query, Sighting
 from quadfusion_ros.tracking.motion import Motion, distance
 from quadfusion_ros.tracking.search import Search
-from quadfusion_ros.tracking.window import Window
 
 _TRUSTED_SCORE = 0.4  # from which a sighting is remembered
 _TOO_LARGE = 1.5  # times the expected area: remembering that would teach the mask to spread
 _GLIMPSE = 0.3  # seconds unseen after which a track no longer simply continues
 _NEAR = 1.2  # target sizes from where it is expected
 _CLOSE_CALL = 0.25  # in merit
-_CLEAR_SCORE = 0.5
+_CLEAR_SCORE, _SURE_SCORE = 0.5, 0.65
 _TOP_SPEED = 10  # target sizes a second
-_MAX_WIDENING = 1.6
+_MAX_WIDENING, _SEARCH_WIDENING = 1.6, 1.25
+_AGREEMENT = 0.1  # the gap in merit at which a rival outline counts 1/e as much
+_AT_HOME, _HOME_RANGE, _HOME_TIME = 3.5, 2.0, 4.0  # evidence, which fades over sizes and seconds
+_AFAR = -1.5  # evidence, after a fade
 _SAME_OBJECT = 0.6  # IoU
 _NEAR_EVIDENCE = -1.0  # there, or just after the last sighting; 2 less when both hold
 
@@ -37,6 +40,7 @@ class Pursuit:
         self._base, self._size = base, scene.size
         self._motion, self._album = Motion(box, scene.stamp), Album(scene, first)
         self._expected, self._faded = box, False
+        self._homes = [box]  # where it should be, if it kept its course or its place
 
     def lose(self) -> None:
         self.sighting, self.score = None, float("nan")
@@ -58,13 +62,19 @@ class Pursuit:
             self._size = scene.size
         expected = _within(self._motion.predict(scene.stamp), scene.size)
         self._expected = expected
-        side = self._base.window_side(expected)
+        window, query = self._base.window(expected), partial(Query, self.appearance)
         if self.sighting:
-            wide = min(side + 2 * self._motion.surprise, _MAX_WIDENING * side)
-            return [Query(self.appearance, Window.around(expected, wide), language, expected)]
+            widening = min(1 + 2 * self._motion.surprise / window.side, _MAX_WIDENING)
+            return [query(window.scaled(widening), language, expected)]
         self.search = self.search or Search(self._album, scene.stamp)
-        places = [expected, *self.search.places(scene, expected, side)]
-        return [Query(self.appearance, Window.around(p, 1.25 * side), language) for p in places]
+        course = expected if self._is_recent(scene) else None
+        homes = (expected, self._album.place_in(scene), self._motion.box)
+        self._homes = [_within(home, scene.size) for home in homes if home]
+        places = self.search.places(scene, self._homes, window.side)
+        return [
+            query(window.scaled(_SEARCH_WIDENING), language, course),
+            *(query(window.scaled(_SEARCH_WIDENING, place), language) for place in places),
+        ]
 
     def claim(self, found: Sequence[list[Sighting]]) -> float:
         """How strong its right is to an object that another track wants too."""
@@ -89,7 +99,7 @@ class Pursuit:
             self._motion.observe(chosen.box, scene.stamp, chosen.score)
         elif self.search:
             offers = (s for s in bests if s and s.score >= min_score)
-            chosen = self.search.judge(scene, offers, partial(self._in_reach, scene.stamp))
+            chosen = self.search.judge(scene, offers, partial(self._prior, scene.stamp))
             if chosen:
                 self._motion = Motion(chosen.box, scene.stamp)
         if chosen is None:
@@ -117,28 +127,45 @@ class Pursuit:
             if not objects or (close and whole and all(_apart(sighting, o) for o in objects)):
                 objects.append(sighting)
         if len(objects) > 1:
-            return max(objects, key=lambda s: merits[s] + self._album.likeness(scene, s))
-        return objects[0] if objects else None
+            objects.sort(key=lambda s: -merits[s] - self._album.likeness(scene, s))
+        return _consensus(objects[0], merits) if objects else None
 
-    def _in_reach(self, stamp: float, box: Box) -> bool:
+    def _is_recent(self, scene: Scene) -> bool:
+        return self.sighting is not None or scene.stamp - self._motion.stamp <= _GLIMPSE
+
+    def _prior(self, stamp: float, box: Box) -> float:
         """A target that vanished at once may be anywhere, as after a jerk of the camera. One that
         faded is hidden nearby, and needs time to get far."""
-        away = distance(box, self._expected, leeway=3 * self._motion.surprise)
-        return not self._faded or away < _NEAR + _TOP_SPEED * (stamp - self._motion.stamp)
+        unseen = stamp - self._motion.stamp
+        away = min(distance(box, home, 3 * self._motion.surprise) for home in self._homes)
+        if self._faded and away > _NEAR + _TOP_SPEED * unseen:
+            return -math.inf
+        away = min(distance(box, home) for home in self._homes)
+        home, afar = math.exp(-away / _HOME_RANGE), _AFAR * self._faded
+        return (_AT_HOME * home + afar * (1 - home)) * math.exp(-unseen / _HOME_TIME)
 
     def _continues(self, scene: Scene, sighting: Sighting, min_score: float) -> bool:
         """Whether to take it at once. The less it follows from the track, the more it needs."""
         if sighting.score < min_score:
             return False
-        recent = self.sighting is not None or scene.stamp - self._motion.stamp <= _GLIMPSE
+        recent = self._is_recent(scene)
         if recent and iou(sighting.box, self._expected) > 0.2:
-            return True
+            # A doubtful mask may have slipped to a bystander, or the camera may have jerked.
+            sure = self.sighting is not None and sighting.score > _SURE_SCORE
+            return sure or self._album.evidence(scene, sighting) > -math.inf
         leeway = 1.5 * self._motion.surprise if recent else 0.0
         near = distance(sighting.box, self._expected, leeway) < _NEAR
         if sighting.score < _TRUSTED_SCORE or not (near or recent):
             return False
         needed = _NEAR_EVIDENCE - 2 * (near and recent)
         return self._album.evidence(scene, sighting) > needed
+
+
+def _consensus(best: Sighting, merits: dict[Sighting, float]) -> Sighting:
+    """The best sighting, with the mean box of all good outlines of that object."""
+    boxes, leads = np.array([s.box for s in merits]), np.array([*merits.values()]) - merits[best]
+    weights = np.exp(np.minimum(leads, 0) / _AGREEMENT) * (iou(boxes, best.box) > 0.3)
+    return replace(best, box=as_box(weights @ boxes / weights.sum()))
 
 
 def _apart(first: Sighting, second: Sighting) -> bool:
@@ -148,5 +175,4 @@ def _apart(first: Sighting, second: Sighting) -> bool:
 
 def _within(box: Box, size: tuple[int, int]) -> Box:
     """The box, moved until its centre is in the image."""
-    middle = centre(box)
-    return as_box([*(box[:2] + np.clip(middle, 0, size) - middle), *box[2:]])
+    return centred(np.clip(centre(box), 0, size), box[2:])

@@ -1,35 +1,38 @@
-"""QuadFusion on SAM 2.1: from windows to sightings."""
+"""QuadFusion on SAM 2.1: from windows to sightings, and from sightings to memories."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from quadfusion_ros.boxes import Box, area, as_box, intersection, iou
+from quadfusion_ros.boxes import Box, area
 from quadfusion_ros.config import TrackerConfig
 from quadfusion_ros.model.execution.runtime import Runtime
 from quadfusion_ros.model.merge import centre_tokens
-from quadfusion_ros.model.sam2.decoder import MASKS, Masks
+from quadfusion_ros.model.sam2.decoder import BOX_MASKS, Masks
 from quadfusion_ros.model.sam2.encoder import Features
 from quadfusion_ros.model.sam2.steps import Sam2Steps
 from quadfusion_ros.sensors.frame import Sensor
 from quadfusion_ros.sensors.scene import Scene
 from quadfusion_ros.tracking.base import Query, Sighting
-from quadfusion_ros.tracking.motion import is_swollen
-from quadfusion_ros.tracking.outline import Margins, first_mask, readings
-from quadfusion_ros.tracking.sam2_memory import Memory, MemoryBank, Mix
+from quadfusion_ros.tracking.outline import Margins, mask_of, overlay
+from quadfusion_ros.tracking.response import footprint
+from quadfusion_ros.tracking.sam2_glance import glances
+from quadfusion_ros.tracking.sam2_memory import Memory, MemoryBank
 from quadfusion_ros.tracking.sam2_senses import Senses, SensorState
+from quadfusion_ros.tracking.sam2_sightings import Interpreter
 from quadfusion_ros.tracking.track import Mask
 from quadfusion_ros.tracking.window import Window
 
 # A window's side, in square roots of the target's area. With more, a target spans too few
 # tokens to be told from its neighbours.
 _CONTEXT = 3.5
-_MIN_SIDE = 96.0  # pixels; enlarging further only enlarges blur
+_MIN_SIDE = 80.0  # pixels; enlarging further only enlarges blur
 _CLOSE_UP = 0.63  # of the window, for the first mask
 _STORE_EVERY = 3  # trusted frames
+_SURE = 0.6  # the score down to which sensors that weigh nothing may rest
 
 
 @dataclass(eq=False)
@@ -38,20 +41,8 @@ class Appearance:
     senses: SensorState = field(default_factory=SensorState)
     margins: Margins = field(default_factory=Margins)
     unstored: int = 0  # trusted frames since the last memory
-
-
-@dataclass(frozen=True, eq=False)
-class _Glance:
-    """One window, as the network saw it. Tensors keep their batch axis of one."""
-
-    window: Window
-    features: Features
-    sources: dict[Sensor, Tensor]  # the coarse features of the sensors that see
-    mix: Mix
-    logits: np.ndarray  # of each mask
-    scores: np.ndarray
-    presence: float
-    pointers: Tensor
+    carrier: Sensor | None = None  # the sensor that carries a sure track alone
+    rested: int = 0  # frames in a row for which the other sensors were left out
 
 
 class Sam2Base:
@@ -59,118 +50,100 @@ class Sam2Base:
         self._steps = Sam2Steps(config, runtime)
         self._senses = Senses(self._steps, runtime.device)
 
-    def window_side(self, box: Box) -> float:
-        return max(_CONTEXT * float(np.sqrt(area(box))), 2 * max(box[2:]), _MIN_SIDE)
+    def window(self, box: Box) -> Window:
+        return window_for(box)
 
     def enrol(
         self, scene: Scene, box: Box, language: np.ndarray | None, rough: bool = False
     ) -> tuple[Appearance, Sighting]:
-        appearance, side = Appearance(MemoryBank(self._steps)), self.window_side(box)
-        windows = [Window.around(box, side), Window.around(box, _CLOSE_UP * side)]
-        queries = [Query(appearance, window, language) for window in windows]
-        glance, close = self._glances(scene, queries, box)
-        fractions = glance.window.to_fractions(box)
-        logits = first_mask(glance.logits[0], close.logits[0], _CLOSE_UP, fractions)
+        appearance, window = Appearance(MemoryBank(self._steps)), self.window(box)
+        queries = [Query(appearance, window.scaled(zoom), language) for zoom in (1, _CLOSE_UP)]
+        percept = self._senses.perceive(scene, queries)
+        masks = self._prompted(percept.features, percept.windows, box)
+        wide, close = glances(percept, masks, torch.zeros_like(percept.features.coarse[:, :2]))
+        options = [overlay(wide.logits[k], close.logits[k], _CLOSE_UP) for k in BOX_MASKS]
+        qualities = (wide.qualities + close.qualities)[BOX_MASKS] / 2
+        fractions = wide.window.to_fractions(box)
+        logits, choice = mask_of(fractions, options, qualities)
         if not rough:
             appearance.margins = Margins.between(logits, fractions)
-        sighting = Sighting(box, 1.0, glance.mix, Mask(logits, glance.window.box), (glance, 0))
+        evidence = (wide, wide.pointers[:, BOX_MASKS[choice]])
+        sighting = Sighting(box, 1.0, wide.mix, Mask(logits, wide.window.box), evidence)
         self._store(appearance, sighting)
         return appearance, sighting
 
     def look(self, scene: Scene, queries: Sequence[Query]) -> list[list[Sighting]]:
-        glances = self._glances(scene, queries)
-        pairs = [*zip(queries, glances, strict=True)]
-        # A target's first window is its likeliest, so that one's mix of sensors counts.
-        for appearance, mix in {q.appearance: glance.mix for q, glance in pairs[::-1]}.items():
-            appearance.bank.adapt(mix)
-        return [self._interpret(scene, *pair) for pair in pairs]
+        """Encoding is most of the work, so sensors that weigh nothing are left out for as long as
+        every track is sure, except in frames that may become memories."""
+        appearances = [query.appearance for query in queries]
+        carrier, *others = {a.carrier if a.rested < _STORE_EVERY - 1 else None for a in appearances}
+        rests = not others and carrier in scene.usable and len(scene.usable) > 1
+        found = self._look(scene, queries, carrier) if rests else []
+        if not (rests and all(map(_carrier, found))):
+            rests, found = False, self._look(scene, queries, None)
+        # Backwards, so that a target's first window, its likeliest, has the last word.
+        for appearance, sightings in dict(zip(appearances[::-1], found[::-1], strict=True)).items():
+            appearance.carrier = _carrier(sightings)
+            appearance.rested = appearance.rested + 1 if rests else 0
+        return found
 
     def learn(self, lessons: Sequence[tuple[Appearance, Sighting]]) -> None:
         for appearance, sighting in lessons:
             appearance.unstored += 1
-            if appearance.unstored >= _STORE_EVERY or not appearance.bank.recent:
+            due = appearance.unstored >= _STORE_EVERY or not appearance.bank.recent
+            if due and not appearance.rested:
                 self._store(appearance, sighting)
 
-    def _glances(
-        self, scene: Scene, queries: Sequence[Query], prompt: Box | None = None
-    ) -> list[_Glance]:
-        """Run the network, from memory or from a box, and read its answer back."""
-        percept = self._senses.perceive(scene, queries)
-        if prompt:
-            masks = self._prompted(percept.features, percept.windows, prompt)
-        else:
-            indices = [query.appearance.bank.index for query in queries]
-            index = indices[0] if len(indices) == 1 else map(torch.cat, zip(*indices, strict=True))
-            masks = Masks(*self._steps.follow(*percept.features, *index))
-        logits, qualities, presence, shares, sight = _read_back(
-            masks.logits, masks.qualities, masks.presence.sigmoid(), percept.shares, percept.sight
+    def _look(
+        self, scene: Scene, queries: Sequence[Query], only: Sensor | None
+    ) -> list[list[Sighting]]:
+        percept = self._senses.perceive(scene, queries, only)
+        indices = [query.appearance.bank.index for query in queries]
+        *index, discriminants = (
+            indices[0] if len(indices) == 1 else map(torch.cat, zip(*indices, strict=True))
         )
-        glances = []
-        for row, window in enumerate(percept.windows):
-            own = slice(row, row + 1)
-            seeing = zip(percept.sources.items(), sight[row] > 0.5, strict=True)
-            glance = _Glance(
-                window,
-                Features(*(level[own] for level in percept.features)),
-                {sensor: coarse[own] for (sensor, coarse), sees in seeing if sees},
-                dict(zip(percept.sources, shares[row].tolist(), strict=True)),
-                logits[row],
-                qualities[row],
-                float(presence[row, 0]),
-                masks.pointers[own],
-            )
-            glances.append(glance)
-        return glances
+        masks = Masks(*self._steps.follow(*percept.features, *index))
+        pairs = [*zip(queries, glances(percept, masks, discriminants), strict=True)]
+        for appearance, mix in {q.appearance: glance.mix for q, glance in pairs[::-1]}.items():
+            appearance.bank.adapt(mix)
+        found = []
+        for query, glance in pairs:
+            outline = partial(self._prompted, glance.features, [glance.window])
+            interpreter = Interpreter(glance, query.appearance.margins, scene.size, outline)
+            found.append(interpreter.sightings(query.expected))
+        return found
 
     def _prompted(self, features: Features, windows: Sequence[Window], box: Box) -> Masks:
         corners = torch.tensor([window.to_fractions(box) for window in windows]).reshape(-1, 2, 2)
         return Masks(*self._steps.prompt(*features, corners.cumsum(1)))
 
-    def _interpret(self, scene: Scene, query: Query, glance: _Glance) -> list[Sighting]:
-        margins, expected = query.appearance.margins, query.expected
-        found = [s for k in range(1, MASKS) for s in _sightings(scene, margins, glance, k)]
-        if not (found and expected):
-            return found
-        best = max(found, key=lambda sighting: sighting.merit(expected))
-        swollen = is_swollen(best.box, expected) and 0 < iou(best.box, expected) < 0.75
-        if swollen and best.mask and glance.presence > 0.3:
-            # The mask may have taken in a neighbour. A box prompt outlines a single object.
-            masks = self._prompted(glance.features, [glance.window], expected)
-            logits, qualities = _read_back(masks.logits[0, 0], masks.qualities[0, 0])
-            choice = best.evidence[1]
-            trimmed = replace(glance, logits=glance.logits.copy(), scores=glance.scores.copy())
-            trimmed.logits[choice] = np.minimum(logits, best.mask.logits)
-            trimmed.scores[choice] = min(qualities, glance.scores[choice])
-            found += _sightings(scene, margins, trimmed, choice)
-        return found
-
     def _store(self, appearance: Appearance, sighting: Sighting) -> None:
         assert sighting.mask
-        (glance, choice), templates = sighting.evidence, appearance.senses.templates
+        (glance, pointer), templates = sighting.evidence, appearance.senses.templates
         newcomers = [s for s in glance.sources if s not in templates and glance.mix[s] > 0]
         templates.update({sensor: centre_tokens(glance.sources[sensor]) for sensor in newcomers})
-        first = not appearance.bank.anchors
+        first, coarse = not appearance.bank.anchors, glance.features.coarse
         # SAM 2 stores a prompted mask as certain.
         logits = torch.from_numpy(sighting.mask.logits * (100 if first else 1))[None]
-        (tokens,) = self._steps.write(glance.features.coarse, logits)
+        place = footprint(glance.window.to_fractions(sighting.box), self._steps.grid)
+        (tokens,) = self._steps.write(coarse, logits)
         memory = Memory(
-            glance.sources, logits, glance.pointers[:, choice], glance.mix, tokens, sighting.score
+            glance.sources, logits, place, pointer, sighting.score, glance.mix, coarse, tokens
         )
         appearance.bank.add(memory, anchor=first or bool(newcomers))
         appearance.unstored = 0
 
 
-def _sightings(scene: Scene, margins: Margins, glance: _Glance, choice: int) -> Iterator[Sighting]:
-    for logits, share in readings(glance.logits[choice]):
-        box = intersection(glance.window.from_fractions(margins.box(logits)), (0, 0, *scene.size))
-        if box[2:].min() >= 1:
-            score = float(glance.presence * glance.scores[choice] * share**0.25)
-            mask = Mask(logits, glance.window.box)
-            yield Sighting(as_box(box), score, glance.mix, mask, (glance, choice), glance.presence)
+def window_for(box: Box) -> Window:
+    """It takes on half of the target's shape, which gives a thin target more tokens across."""
+    width, height = box[2:]
+    stretch = (height / width) ** 0.25
+    side = max(_CONTEXT * float(np.sqrt(area(box))), 2 * width * stretch, 2 * height / stretch)
+    return Window.around(box, max(side, _MIN_SIDE), stretch)
 
 
-def _read_back(*tensors: Tensor) -> list[np.ndarray]:
-    """Bring several tensors to the host in one transfer."""
-    packed = torch.cat([tensor.flatten().float() for tensor in tensors]).cpu()
-    parts = packed.split([tensor.numel() for tensor in tensors])
-    return [part.reshape(x.shape).numpy() for part, x in zip(parts, tensors, strict=True)]
+def _carrier(sightings: list[Sighting]) -> Sensor | None:
+    best = max(sightings, key=lambda sighting: sighting.score, default=None)
+    if best and best.score >= _SURE and best.weights[best.main_sensor] > 0.999:
+        return best.main_sensor
+    return None

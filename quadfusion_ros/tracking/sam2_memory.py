@@ -15,6 +15,7 @@ SLOTS = 7
 _RECENT = 3
 _SPELL = 6  # recent memories, of which the best is kept for longer
 _MIX_TOLERANCE = 0.25  # how far a sensor's share may move before a memory is written again
+_UNPROVEN = 0.15  # what a recent memory counts in the discriminant, which must not slip with it
 _EMPTY = -1e4
 
 Mix = dict[Sensor, float]
@@ -26,10 +27,12 @@ class Memory:
 
     sources: dict[Sensor, Tensor]  # the coarse features of each sensor that could see
     logits: Tensor
+    place: np.ndarray  # the `footprint` of its box
     pointer: Tensor
-    mix: Mix  # the mix that `tokens` was written under
-    tokens: Tensor
     score: float
+    mix: Mix  # the mix that gave `coarse`, from which `tokens` was written
+    coarse: Tensor
+    tokens: Tensor
 
 
 @dataclass(eq=False)
@@ -67,16 +70,20 @@ class MemoryBank:
                 continue
             shares = {sensor: share / total for sensor, share in shares.items()}
             if _distance(shares, memory.mix) > _MIX_TOLERANCE:
-                coarse = sum(share * memory.sources[sensor] for sensor, share in shares.items())
-                (memory.tokens,) = self.steps.write(coarse, memory.logits)
+                parts = [share * memory.sources[sensor] for sensor, share in shares.items()]
+                memory.coarse = torch.stack(parts).sum(0)
+                (memory.tokens,) = self.steps.write(memory.coarse, memory.logits)
                 memory.mix, self._index = shares, None
 
     @property
     def index(self) -> tuple[Tensor, ...]:
+        """The tensors of an `Index`, and then the discriminant."""
         if self._index is None:
             slots = self._slots()
             anchors, recent = len(self.anchors), len(slots) - len(self.anchors)
             padding = SLOTS - len(slots)
+            proven = [*self.anchors, *self.lasting]
+            weights = [1.0 if memory in proven else _UNPROVEN for memory in slots] + [0.0] * padding
             slots += slots[:1] * padding
             recency = [ANCHOR] * anchors + [*range(recent)] + [0] * padding
             ages = [15.0] * anchors + [1.0 + 2 * i for i in range(recent)] + [0.0] * padding
@@ -85,6 +92,10 @@ class MemoryBank:
                 torch.stack([memory.tokens for memory in slots], 1),
                 torch.stack([memory.pointer for memory in slots], 1),
                 *(torch.tensor([values]) for values in (recency, ages, bias)),
+            ) + self.steps.discriminate(
+                torch.stack([memory.coarse for memory in slots], 1),
+                torch.from_numpy(np.stack([memory.place for memory in slots]))[None],
+                torch.tensor([weights]),
             )
         return self._index
 

@@ -35,6 +35,7 @@ class Percept:
     """A batch of B windows, seen through S sensors."""
 
     windows: list[Window]
+    present: list[Sensor]  # those S, and any that were left out
     features: Features  # merged
     sources: dict[Sensor, Tensor]  # each sensor's own coarse features
     shares: Tensor  # (B, S)
@@ -47,15 +48,18 @@ class Senses:
     def __init__(self, steps: Sam2Steps, device: torch.device) -> None:
         self._steps, self._device = steps, device
 
-    def perceive(self, scene: Scene, queries: Sequence[Query]) -> Percept:
-        views = scene.usable
+    def perceive(
+        self, scene: Scene, queries: Sequence[Query], only: Sensor | None = None
+    ) -> Percept:
+        present = list(scene.usable)
+        views = {only: scene.usable[only]} if only else scene.usable
         windows = [_steadied(query, views) for query in queries]
         encoded = self._encode(views, windows, [query.appearance.senses for query in queries])
         sources = {sensor: levels[0] for sensor, levels in encoded.items()}
         if len(views) == 1:
             ((*levels, _),) = encoded.values()
             whole = levels[0].new_ones(len(queries), 1)
-            return Percept(windows, Features(*levels), sources, whole, whole)
+            return Percept(windows, present, Features(*levels), sources, whole, whole)
 
         templates, histories = [], []
         for row, query in enumerate(queries):
@@ -79,7 +83,7 @@ class Senses:
         for row, query in reversed([*enumerate(queries)]):
             rows = history[row].split(1)
             query.appearance.senses.history.update(zip(views, rows, strict=True))
-        return Percept(windows, Features(*merged), sources, shares, history[..., 0])
+        return Percept(windows, present, Features(*merged), sources, shares, history[..., 0])
 
     def _encode(
         self, views: dict[Sensor, View], windows: list[Window], states: list[SensorState]

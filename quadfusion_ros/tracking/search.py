@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from quadfusion_ros.boxes import Box, as_box, centre
+from quadfusion_ros.boxes import Box, centre, centred
 from quadfusion_ros.sensors.scene import Scene
 from quadfusion_ros.tracking.album import Album
 from quadfusion_ros.tracking.base import Sighting
 from quadfusion_ros.tracking.motion import distance
 
 _WINDOWS = 2  # a frame, beside the one where the target is expected
-_MIN_SCORE = 0.5  # of a contender
+_MIN_SCORE = 0.35  # of a contender
 _PLAUSIBLE, _CONVINCING = 0.0, 1.2  # mean evidence: to be a contender, and to win
 _PROOF = 4.5  # evidence summed over at least two frames
 _TIE = 1.0  # mean evidence closer than this is equally good
@@ -45,38 +45,41 @@ class Search:
         self._leads: deque[Box] = deque(maxlen=2 * _MATCHES)
         self._twins: set[Box] = set()
         self._tried: deque[tuple[int, Box]] = deque(maxlen=_BOREDOM * _WINDOWS)
-        self._sweep: Iterator[Box] = iter(())
+        self._sweep: deque[Box] = deque()
 
     def suggest(self, boxes: Iterable[Box]) -> None:
         self._leads.extend(boxes)
 
-    def places(self, scene: Scene, expected: Box, stride: float) -> list[Box]:
-        """Where to look in this frame: at contenders, then at leads, then ever farther out."""
+    def places(self, scene: Scene, homes: list[Box], stride: float) -> list[Box]:
+        """Where to look in this frame: at contenders, then at leads, then ever farther out.
+
+        `homes` are where the target should be. The caller looks at the first of them itself.
+        """
         self._frame += 1
         self._contenders = [c for c in self._contenders if self._frame - c.seen <= _PATIENCE]
         ranked = sorted(self._contenders, key=lambda contender: (contender.seen, -contender.merit))
         places = [contender.sighting.box for contender in ranked[:_WINDOWS]]
-        self._gather_leads(scene, expected)
+        self._gather_leads(scene, homes)
         if self._leads:
             places = places[: _WINDOWS - 1]
         while len(places) < _WINDOWS and self._leads:
             places.append(self._leads.popleft())
             self._tried.append((self._frame, places[-1]))
         if len(places) < _WINDOWS:
-            tile = next(self._sweep, None)
-            if tile is None:
-                self._sweep = _tiles(scene.size, expected, stride)
-            else:
-                places.append(tile)
+            self._sweep = self._sweep or deque(_tiles(scene.size, homes[0], stride))
+            places.append(self._sweep.popleft())
         return places
 
     def judge(
-        self, scene: Scene, sightings: Iterable[Sighting], in_reach: Callable[[Box], bool]
+        self, scene: Scene, sightings: Iterable[Sighting], prior: Callable[[Box], float]
     ) -> Sighting | None:
-        """Take each window's best sighting, and return the target once it is certain."""
+        """Take each window's best sighting, and return the target once it is certain.
+
+        `prior` is the evidence of a place alone; minus infinity where the target cannot be.
+        """
         for sighting in sightings:
             if sighting.score >= _MIN_SCORE:
-                self._consider(scene, sighting, stranger=not in_reach(sighting.box))
+                self._consider(scene, sighting, prior(sighting.box))
         ranked = sorted(
             (c for c in self._contenders if not c.stranger), key=lambda contender: -contender.merit
         )
@@ -93,8 +96,8 @@ class Search:
                 best.tied = rival.tied = True
         return None if rivals or best.tied else best.sighting
 
-    def _gather_leads(self, scene: Scene, expected: Box) -> None:
-        known = [expected, *(contender.sighting.box for contender in self._contenders)]
+    def _gather_leads(self, scene: Scene, homes: list[Box]) -> None:
+        known = [homes[0], *(contender.sighting.box for contender in self._contenders)]
         newcomer = any(c.hits == 1 and c.seen == self._frame - 1 for c in self._contenders)
         if newcomer or (not self._leads and self._frame % _MATCH_EVERY == 1):
             matches = self._album.matches(scene, _MATCHES, self._turn)
@@ -107,12 +110,16 @@ class Search:
             )
             tried = [box for frame, box in self._tried if self._frame - frame < _BOREDOM]
             self._leads.clear()
+            for home in homes[1:]:
+                if distance(home, homes[0]) > _STRIDE and _is_new(home, [*self._leads]):
+                    self._leads.append(home)
             self._leads.extend(box for box in matches if box in self._twins or _is_new(box, tried))
         for lead in [lead for lead in self._leads if not _is_new(lead, known)]:
             self._leads.remove(lead)
 
-    def _consider(self, scene: Scene, sighting: Sighting, stranger: bool) -> None:
-        merit = self._album.evidence(scene, sighting)
+    def _consider(self, scene: Scene, sighting: Sighting, prior: float) -> None:
+        stranger = prior == -np.inf
+        merit = self._album.evidence(scene, sighting) + (0 if stranger else prior)
         if merit < _PLAUSIBLE:
             return
         gaps = {c: distance(sighting.box, c.sighting.box) for c in self._contenders}
@@ -137,4 +144,4 @@ def _tiles(size: tuple[int, int], expected: Box, stride: float) -> Iterator[Box]
     )
     middles = np.stack(np.meshgrid(xs, ys), -1).reshape(-1, 2)
     for middle in middles[np.linalg.norm(middles - centre(expected), axis=1).argsort()]:
-        yield as_box([*(middle - np.divide(expected[2:], 2)), *expected[2:]])
+        yield centred(middle, expected[2:])

@@ -4,13 +4,14 @@ The network says what could be the target within one window. These comparisons c
 frame for less than the price of a window: they say where to look, and unmask strangers.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
 import cv2
 import numpy as np
 
-from quadfusion_ros.boxes import Box, area, as_box, centre
+from quadfusion_ros.boxes import Box, area, centre, centred
 from quadfusion_ros.sensors.scene import Scene, View
 from quadfusion_ros.tracking import colours
 from quadfusion_ros.tracking.base import Sighting
@@ -18,10 +19,13 @@ from quadfusion_ros.tracking.window import Window, crop_on_host
 
 _TARGET_SIDE = 20  # pixels that the target is shrunk to
 _MAX_SIDE = 512  # of the shrunk frame
+_OVERVIEW_SIDE = 128
+_SAME_PLACE = 0.1  # the height of a phase correlation's peak
 _MIN_PATCH = 7
 _MIN_MATCH = 0.3  # worth a look
 _SURE_MATCH = 0.75  # a correlation that chance seldom reaches
 _COLOUR_WEIGHT = 0.5
+_COLOUR_ODDS = (0.4, 0.75, 1.0), (-4.0, 0.0, 1.5)  # likenesses, and the evidence of each
 
 
 class Snapshot:
@@ -33,6 +37,7 @@ class Snapshot:
         scale = min(_TARGET_SIDE / np.sqrt(area(self._box)), _MAX_SIDE / max(scene.size), 1)
         self._side = max(round(scale * max(scene.size)), 4 * _MIN_PATCH)
         self._scale = self._side / max(scene.size)
+        self._last_shrunk: tuple[View, np.ndarray] | None = None
 
     def matches(self, scene: Scene, count: int) -> dict[Box, float]:
         """The places in `scene` with most of the target's pattern and colours, best first."""
@@ -49,10 +54,18 @@ class Snapshot:
             _, score, _, (x, y) = cv2.minMaxLoc(scores)
             if score < _MIN_MATCH:
                 break
-            middle = (np.divide(size, 2) + np.array((x, y))) / self._scale
-            found[as_box([*(middle - np.divide(self._box[2:], 2)), *self._box[2:]])] = score
+            found[self._box_at((x, y), patch)] = score
             _around(scores, (x, y), patch)[:] = -1
         return found
+
+    def place_in(self, scene: Scene) -> Box | None:
+        """Where the target's spot in the world lies in `scene`, if the camera has only turned."""
+        view = self._comparable(scene)
+        if view is None:
+            return None
+        shift, response = cv2.phaseCorrelate(self._overview, _overview(view, self._size))
+        middle = centre(self._box) + np.multiply(shift, max(self._size) / _OVERVIEW_SIDE)
+        return centred(middle, self._box[2:]) if response > _SAME_PLACE else None
 
     def evidence(self, scene: Scene, sighting: Sighting) -> float:
         """Roughly the log odds that a sighting away from the track is the target.
@@ -62,17 +75,21 @@ class Snapshot:
         """
         doubt = max(1 - sighting.presence, 1e-3)
         misfit = np.abs(np.log(np.divide(sighting.box[2:], self._box[2:]))).max()
-        odds = 5 * (sighting.score - 0.75) - 0.55 * np.log(doubt / 0.01)
-        odds -= 1.5 * max(misfit - 0.5, 0)
+        odds = 2.5 * (sighting.score - 0.75) - 0.4 * np.log(doubt / 0.01)
+        odds += 1.8 * (min(sighting.affinity, 1) - 0.7) - max(misfit - 0.5, 0)
         view = self._comparable(scene)
         if view is None or not sighting.weights.get(self._sensor):
             return float(odds + 1)
-        as_target, as_other = self._whereabouts(view, sighting.box)
+        now = self._detail_of(self._shrunk(view))
+        as_target, as_other, other = self._rivalry(self._detail, self._box, now, sighting.box)
         resolved = self._scale * np.sqrt(area(self._box)) >= _MIN_PATCH  # specks all look alike
         if resolved and as_other > max(_SURE_MATCH, as_target - 0.02):
-            return -np.inf
+            # Unless that thing is now somewhere else, and only resembles this one.
+            as_sighting, elsewhere, _ = self._rivalry(now, sighting.box, self._detail, other)
+            if as_sighting > elsewhere - 0.02:
+                return -np.inf
         likeness = self.likeness(scene, sighting)
-        return float(odds + 3.5 * (as_target - as_other) + 6 * (likeness - 0.7))
+        return float(odds + 5 * (as_target - as_other) + np.interp(likeness, *_COLOUR_ODDS))
 
     def likeness(self, scene: Scene, sighting: Sighting) -> float:
         """From 0 to 1: how far its colours are the target's, even if the exposure has changed."""
@@ -83,14 +100,20 @@ class Snapshot:
         gains = (1.0, _brightness(self._view) / _brightness(view))
         return max(colours.likeness(self._pixels, gain * pixels) for gain in gains)
 
-    def _whereabouts(self, view: View, box: Box) -> tuple[float, float]:
-        """How well what is in `box` now matches the snapshot at the target, and anywhere else."""
-        patch = self._patch(self._detail_of(self._shrunk(view)), box)
-        scores = _correlation(self._detail, patch)
-        own = _around(scores, self._corner(self._detail, self._box, patch.shape[1::-1]), patch)
-        as_target = float(own.max())
+    def _rivalry(
+        self, picture: np.ndarray, place: Box, source: np.ndarray, box: Box
+    ) -> tuple[float, float, Box]:
+        """How well `box` of `source` fits `picture` at `place`; how well elsewhere, and where."""
+        patch = self._patch(source, box)
+        scores = _correlation(picture, patch)
+        own = _around(scores, self._corner(picture, place, patch.shape[1::-1]), patch)
+        in_place = float(own.max())
         own[:] = -1
-        return as_target, max(float(scores.max()), 0.0)
+        _, elsewhere, _, corner = cv2.minMaxLoc(scores)
+        return in_place, max(elsewhere, 0.0), self._box_at(corner, patch)
+
+    def _box_at(self, corner: Sequence[int], patch: np.ndarray) -> Box:
+        return centred((np.divide(patch.shape[1::-1], 2) + corner) / self._scale, self._box[2:])
 
     def _comparable(self, scene: Scene) -> View | None:
         return scene.usable.get(self._sensor) if scene.size == self._size else None
@@ -100,12 +123,22 @@ class Snapshot:
         return self._detail_of(self._shrunk(self._view))
 
     @cached_property
+    def _overview(self) -> np.ndarray:
+        """Without the target, or on a plain background any look-alike would pass for the spot."""
+        overview, grown = _overview(self._view, self._size), np.multiply(self._box[2:], 1.2)
+        scale = _OVERVIEW_SIDE / max(self._size)
+        hole = centred(centre(self._box) * scale, grown * scale + 6)
+        return cv2.rectangle(overview, [round(value) for value in hole], (0,), cv2.FILLED)
+
+    @cached_property
     def _pixels(self) -> np.ndarray:
         return colours.pixels_of(self._view, self._sighting)
 
     def _shrunk(self, view: View) -> np.ndarray:
-        width, height = np.maximum(np.multiply(self._size, self._scale).astype(int), 1)
-        return crop_on_host(view, Window(0, 0, max(self._size)), self._side)[:height, :width]
+        """Several sightings in one frame each need it."""
+        if self._last_shrunk is None or self._last_shrunk[0] is not view:
+            self._last_shrunk = view, _shrunk(view, self._size, self._side)
+        return self._last_shrunk[1]
 
     def _detail_of(self, picture: np.ndarray) -> np.ndarray:
         """Any two smooth slopes correlate, so only detail of the target's size is kept."""
@@ -130,6 +163,18 @@ def _correlation(picture: np.ndarray, patch: np.ndarray) -> np.ndarray:
     scores = cv2.matchTemplate(picture, patch, cv2.TM_CCOEFF_NORMED).astype(np.float32)
     # A flat patch correlates perfectly with everything.
     return scores if patch.std((0, 1)).max() > 1 else np.zeros_like(scores)
+
+
+def _shrunk(view: View, size: tuple[int, int], side: int) -> np.ndarray:
+    """The whole reference image of `size`, with `side` pixels along its longer edge."""
+    width, height = np.maximum(np.multiply(size, side / max(size)).astype(int), 1)
+    return crop_on_host(view, Window(0, 0, max(size)), side)[:height, :width]
+
+
+def _overview(view: View, size: tuple[int, int]) -> np.ndarray:
+    """The frame's coarse detail, padded so that large shifts do not wrap around."""
+    grey = _shrunk(view, size, _OVERVIEW_SIDE).mean(2, np.float32)
+    return np.pad(grey - cv2.blur(grey, (7, 7)), [(0, side // 2 + 1) for side in grey.shape])
 
 
 def _brightness(view: View) -> float:

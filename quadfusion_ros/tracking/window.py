@@ -1,4 +1,4 @@
-"""Cut square windows out of the sensors' views, aligning them on the way."""
+"""Cut windows out of the sensors' views, aligning them on the way."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,27 +19,31 @@ _MAX_OVERSAMPLING = 3
 
 @dataclass(frozen=True)
 class Window:
-    """A square of the reference image."""
+    """A part of the reference image, which the network sees as a square."""
 
     x: float
     y: float
-    side: float
+    side: float  # the square root of its area
+    stretch: float = 1.0  # its height, in sides
 
     @classmethod
-    def around(cls, box: Box, side: float) -> "Window":
+    def around(cls, box: Box, side: float, stretch: float = 1.0) -> "Window":
         x, y = centre(box).tolist()
-        return cls(x - side / 2, y - side / 2, side)
+        return cls(x - side / stretch / 2, y - side * stretch / 2, side, stretch)
+
+    def scaled(self, factor: float, around: Box | None = None) -> "Window":
+        return Window.around(around or self.box, factor * self.side, self.stretch)
 
     @property
     def box(self) -> Box:
-        return self.x, self.y, self.side, self.side
+        return self.x, self.y, self.side / self.stretch, self.side * self.stretch
 
     def to_fractions(self, box: Box) -> Box:
         """A box of the reference image, in units of this window."""
-        return as_box(np.subtract(box, (self.x, self.y, 0, 0)) / self.side)
+        return as_box(np.subtract(box, (self.x, self.y, 0, 0)) / (self.box[2:] * 2))
 
     def from_fractions(self, box: Box) -> Box:
-        return as_box(np.multiply(box, self.side) + np.array((self.x, self.y, 0, 0)))
+        return as_box(np.multiply(box, self.box[2:] * 2) + np.array((self.x, self.y, 0, 0)))
 
 
 def crop(view: View, windows: Sequence[Window], size: int, device: torch.device) -> Tensor:
@@ -52,7 +56,8 @@ def crop(view: View, windows: Sequence[Window], size: int, device: torch.device)
 def _sampling(view: View, window: Window, size: int) -> tuple[np.ndarray, int]:
     """The map from window units to the view's pixel centres, and samples per output pixel."""
     assert view.to_reference is not None
-    placing = [[window.side, 0, window.x - 0.5], [0, window.side, window.y - 0.5], [0, 0, 1]]
+    x, y, width, height = window.box
+    placing = [[width, 0, x - 0.5], [0, height, y - 0.5], [0, 0, 1]]
     matrix = np.linalg.solve(view.to_reference, np.array(placing))
     matrix /= matrix[2] @ (0.5, 0.5, 1)
     shrinkage = np.sqrt(abs(np.linalg.det(matrix))) / size

@@ -62,11 +62,11 @@ def make_task(options: Mapping[str, Any], config: TrainingConfig, device: torch.
     data = Path(settings.data).expanduser() if settings.data else None
     cache = _cache_folder(settings, datasets)
     training, validation = (
-        Footage(data, datasets, cache, part) for part in ("train", "validation")
+        Footage(data, datasets, cache, part, device) for part in ("train", "validation")
     )
     if settings.stage == "inspector":
         return InspectionTask(merge, training, validation, settings.shots)
-    examples = Examples(cache)
+    examples = Examples(cache, device)
     learnt = examples.load(training, "train", settings.shots)
     held_out = examples.load(validation, "validation", settings.shots // 8 + 1)
     return WeighingTask(merge, learnt, held_out, settings.stage == "head")

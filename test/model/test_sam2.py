@@ -47,12 +47,11 @@ def stock_masks(clip, folder):
     return [model(session, frame=frame).pred_masks[0, 0] for frame in pixels]
 
 
-def our_masks(clip, folder):
+def our_masks(clip, folder, thinning):
     checkpoint = Checkpoint.open(folder)
     encode = Encoder(checkpoint, SIZE)
-    prompt, follow, write, index = (
-        step(checkpoint, GRID) for step in (BoxHead, MemoryHead, MemoryWriter, MemoryIndexer)
-    )
+    prompt, follow, write = (step(checkpoint, GRID) for step in (BoxHead, MemoryHead, MemoryWriter))
+    index = MemoryIndexer(checkpoint, GRID, thinning)
     features = encode(clip[:1])
     masks = prompt(*features, torch.tensor(BOX).reshape(1, 2, 2) / SIZE)
     results = [masks.logits[0, 0]]
@@ -82,7 +81,14 @@ def our_masks(clip, folder):
 @torch.no_grad()
 def test_masks_match_the_stock_video_model(clip):
     folder = model_folder(TrackerConfig().sam2_model)
-    for ours, stock in zip(our_masks(clip, folder), stock_masks(clip, folder), strict=True):
+    for ours, stock in zip(our_masks(clip, folder, 1), stock_masks(clip, folder), strict=True):
         assert 200 < (stock > 0).sum() < 400  # the block covers 280 cells
         # The stock model rounds its memories to bf16.
         torch.testing.assert_close(ours, stock, atol=0.05, rtol=0.005)
+
+
+@torch.no_grad()
+def test_thinned_memories_give_nearly_the_same_masks(clip):
+    folder = model_folder(TrackerConfig().sam2_model)
+    for whole, thinned in zip(*(our_masks(clip, folder, n) for n in (1, 2)), strict=True):
+        assert ((whole > 0) != (thinned > 0)).sum() < 0.05 * (whole > 0).sum()

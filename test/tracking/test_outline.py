@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from quadfusion_ros.tracking.outline import Margins, extent, first_mask, readings
+from quadfusion_ros.tracking.outline import Margins, extent, mask_of, overlay, readings
 
 
 def mask(*blocks):
@@ -32,12 +32,19 @@ def test_pieces_far_apart_are_never_one_object():
     assert boxes_in(*pieces) == pieces
 
 
+def test_a_box_means_the_whole_thing_rather_than_a_part_that_is_outlined_a_little_better():
+    face, glasses = mask((16, 16, 32, 32)), mask((16, 20, 32, 12))
+    box = (0.25, 0.25, 0.5, 0.5)
+    assert mask_of(box, [glasses, face], np.array([0.85, 0.8]))[1] == 1
+    assert mask_of(box, [glasses, face], np.array([0.85, 0.4]))[1] == 0
+
+
 def test_a_first_mask_stays_within_the_box_and_is_never_empty():
     rng = np.random.default_rng(0)
     for _ in range(100):
         size = rng.uniform(0.005, 0.5, 2)
         box = (*(0.5 - size / 2), *size)
         wide, close = rng.normal(rng.uniform(-15, 15), 5, (2, 64, 64)).astype(np.float32)
-        logits = first_mask(wide, close, 0.63, box)
+        logits, _ = mask_of(box, [overlay(wide, close, 0.63)], np.ones(1))
         assert (np.array(extent(logits)[2:]) < size + 3 / 64).all()
         assert np.isfinite(Margins.between(logits, box).box(logits)).all()

@@ -28,12 +28,12 @@ def dataset(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def footage(dataset):
-    return Footage(None, [str(dataset)], dataset, "train")
+    return Footage(None, [str(dataset)], dataset, "train", torch.device("cpu"))
 
 
 @pytest.fixture(scope="module")
 def examples(footage, tmp_path_factory):
-    return Examples(tmp_path_factory.mktemp("cache")).load(footage, "train", 2)
+    return Examples(tmp_path_factory.mktemp("cache"), torch.device("cpu")).load(footage, "train", 2)
 
 
 def descend(task, size, steps, rate):

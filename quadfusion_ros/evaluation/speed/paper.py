@@ -31,7 +31,6 @@ from quadfusion_ros.sensors.frame import Frame
 from quadfusion_ros.sensors.scene import SceneBuilder
 from quadfusion_ros.tracking.base import Query
 from quadfusion_ros.tracking.ostrack_base import OstrackBase
-from quadfusion_ros.tracking.window import Window
 
 ARCHITECTURE = Architecture()
 _BOX = (280.0, 200.0, 80.0, 80.0)
@@ -114,7 +113,7 @@ def _time(config: TrackerConfig, runtime: Runtime, count: int) -> tuple[str, Tim
     base, scenes, frames = OstrackBase(config, runtime), SceneBuilder(config), _frames()
     language = np.full(LANGUAGE_WIDTH, LANGUAGE_WIDTH**-0.5, np.float32)
     appearance, _ = base.enrol(scenes.build(next(frames)), _BOX, language)
-    query = Query(appearance, Window.around(_BOX, base.window_side(_BOX)), language)
+    query = Query(appearance, base.window(_BOX), language)
 
     def track() -> None:
         base.look(scenes.build(next(frames)), [query])

@@ -34,7 +34,6 @@ from quadfusion_ros.sensors.frame import Frame
 from quadfusion_ros.sensors.scene import SceneBuilder
 from quadfusion_ros.tracking.base import Query
 from quadfusion_ros.tracking.tracker import Tracker
-from quadfusion_ros.tracking.window import Window
 
 _WARM_UP = 20  # frames, which also fill the memory
 
@@ -145,10 +144,7 @@ def _held(
     """A tracked frame's work on fixed windows: random weights would lose the target at once."""
     base, scenes = tracker.base, SceneBuilder(tracker.config)
     lessons = [base.enrol(scenes.build(first), box, None) for box in boxes]
-    queries = [
-        Query(appearance, Window.around(seen.box, base.window_side(seen.box)), None)
-        for appearance, seen in lessons
-    ]
+    queries = [Query(appearance, base.window(seen.box), None) for appearance, seen in lessons]
 
     def update() -> None:
         base.look(scenes.build(next(frames)), queries)

@@ -12,6 +12,7 @@ from quadfusion_ros.model.sam2.memory import Index, MemoryReader
 from quadfusion_ros.model.sam2.positions import cells, fourier_code
 
 MASKS = 4  # the first is meant for a box prompt, the other three for tracking
+BOX_MASKS = [0, 3]  # for a box; the second tends to take in background, and the third is a part
 
 
 class Masks(NamedTuple):

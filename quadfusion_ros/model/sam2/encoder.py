@@ -6,10 +6,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from quadfusion_ros.model.imagenet import DEVIATION, MEAN
 from quadfusion_ros.model.sam2.checkpoint import Checkpoint, chained, frozen, linear
 
 STRIDE = 16
-MEAN, DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 class Features(NamedTuple):

@@ -1,5 +1,6 @@
 """Write a window and its mask into a memory, and read a new window against the memories."""
 
+import math
 from typing import NamedTuple
 
 import torch
@@ -7,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from quadfusion_ros.model.sam2.checkpoint import Checkpoint, chained, frozen, linear
-from quadfusion_ros.model.sam2.positions import Rotary, frequencies, sine_code, split_pairs
+from quadfusion_ros.model.sam2.positions import Rotary, cells, frequencies, sine_code, split_pairs
 
 WIDTH = 256
 MEMORY_WIDTH = 64
@@ -65,12 +66,22 @@ class Index(NamedTuple):
 
 
 class MemoryIndexer(nn.Module):
-    """Projects the keys of M memories, so that frames which store nothing need not."""
+    """Projects the keys of M memories, so that frames which store nothing need not.
 
-    def __init__(self, checkpoint: Checkpoint, grid: int) -> None:
+    A window's middle holds the target. Around it is background, of which one token in each square
+    of `thinning` cells is kept, and counts for the whole square.
+    """
+
+    def __init__(self, checkpoint: Checkpoint, grid: int, thinning: int = 2) -> None:
         super().__init__()
-        self.rotary = Rotary(grid, WIDTH)
-        self.position = frozen(sine_code(grid, MEMORY_WIDTH))
+        places = cells(grid)
+        middle = ((places + 0.5 - grid / 2).abs() < grid / 4).all(1)
+        kept = (middle | (places % thinning == 0).all(1)).nonzero()[:, 0]
+        self.kept = frozen(kept)
+        log_counts = ~middle[kept] * 2 * math.log(thinning)
+        self.log_counts = frozen(functional.pad(log_counts, (0, _POINTER_TOKENS)))
+        self.rotary = Rotary(places[kept], WIDTH)
+        self.position = frozen(sine_code(grid, MEMORY_WIDTH)[kept])
         self.recency = frozen(checkpoint["memory_temporal_positional_encoding"][:, 0])
         self.age_frequencies = frozen(frequencies(WIDTH // 4).repeat_interleave(2) / 15)
         self.age = checkpoint.linear("temporal_positional_encoding_projection_layer")
@@ -85,7 +96,8 @@ class MemoryIndexer(nn.Module):
     ) -> Index:
         """Memories (B, M, N, 64) and pointers (B, M, 256); then, each (B, M): the recency code,
         the age in frames, and an attention bias that is very negative for an empty slot."""
-        batch, slots, cells, _ = memories.shape
+        batch, slots = memories.shape[:2]
+        memories = memories[:, :, self.kept]
         pointers = pointers.reshape(batch, slots, _POINTER_TOKENS, MEMORY_WIDTH)
         angles = ages[..., None, None] * self.age_frequencies
         dated = pointers + self.age(torch.cat([angles.sin(), angles.cos()], -1))
@@ -93,7 +105,7 @@ class MemoryIndexer(nn.Module):
         keys = (
             torch.cat([self.rotary(key(placed)), key(dated)], 2).flatten(1, 2) for key in self.keys
         )
-        bias = bias[..., None].expand(-1, -1, cells + _POINTER_TOKENS).reshape(batch, 1, -1)
+        bias = (bias[..., None] + self.log_counts).reshape(batch, 1, -1)
         return Index(torch.cat([memories, pointers], 2).flatten(1, 2), bias, *keys)
 
 
@@ -104,7 +116,7 @@ class MemoryReader(nn.Module):
         super().__init__()
         weights = checkpoint / "memory_attention"
         self.position = frozen(0.1 * sine_code(grid, WIDTH))
-        rotary = Rotary(grid, WIDTH)
+        rotary = Rotary(cells(grid), WIDTH)
         self.layers = nn.ModuleList(
             _ReaderLayer(weights / f"layers.{index}", rotary) for index in range(_LAYERS)
         )

@@ -29,11 +29,11 @@ def fourier_code(points: Tensor, basis: Tensor) -> Tensor:
 
 
 class Rotary(nn.Module):
-    """Axial rotary code, for tokens whose channel pairs are split into two halves."""
+    """Axial rotary code, for tokens at `places` whose channel pairs are split into two halves."""
 
-    def __init__(self, grid: int, channels: int) -> None:
+    def __init__(self, places: Tensor, channels: int) -> None:
         super().__init__()
-        angles = (cells(grid)[..., None] * frequencies(channels // 4)).flatten(1)
+        angles = (places[..., None] * frequencies(channels // 4)).flatten(1)
         self.cos = frozen(torch.cat([angles.cos(), angles.cos()], 1))
         self.sin = frozen(torch.cat([-angles.sin(), angles.sin()], 1))
         self.half_width = channels // 2

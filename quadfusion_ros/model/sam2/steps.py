@@ -12,6 +12,7 @@ from quadfusion_ros.model.execution.runtime import Runtime
 from quadfusion_ros.model.hub import model_folder
 from quadfusion_ros.model.sam2.checkpoint import Checkpoint
 from quadfusion_ros.model.sam2.decoder import BoxHead, MemoryHead
+from quadfusion_ros.model.sam2.discriminant import Discriminant
 from quadfusion_ros.model.sam2.encoder import STRIDE, Encoder
 from quadfusion_ros.model.sam2.exposure import Exposure
 from quadfusion_ros.model.sam2.memory import MemoryIndexer, MemoryWriter
@@ -34,12 +35,15 @@ class Sam2Steps:
         self.encode = runtime.step(
             "encode",
             lambda: nn.Sequential(Exposure(), Encoder(weights(), size)),
-            sources("encoder", "exposure"),
+            sources("encoder", "exposure", "../imagenet"),
         )
         self.prompt = runtime.step("prompt", lambda: BoxHead(weights(), grid), heads, exact=True)
         self.follow = runtime.step("follow", lambda: MemoryHead(weights(), grid), heads)
         self.write = runtime.step("write", lambda: MemoryWriter(weights(), grid), memory)
         self.index = runtime.step("index", lambda: MemoryIndexer(weights(), grid), memory)
+        self.discriminate = runtime.step(
+            "discriminate", Discriminant, [here / "discriminant.py"], exact=True
+        )
         # Loaded now, so that a bad file stops start-up rather than the first fused frame.
         merger = merge.load_merge(config.weights, runtime.scan_backend)
         parts = ("merge", "inspector", "cues", "mfm", "orders", "scan/parallel", "sam2/steps")

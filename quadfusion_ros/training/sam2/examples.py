@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from quadfusion_ros.boxes import area, as_box
+from quadfusion_ros.boxes import area, as_box, centre, centred
 from quadfusion_ros.config import TrackerConfig
 from quadfusion_ros.data.output import replacing
 from quadfusion_ros.data.simulation.faults import Fault, degrade
@@ -21,6 +21,7 @@ from quadfusion_ros.model.sam2.encoder import STRIDE
 from quadfusion_ros.model.sam2.steps import Sam2Steps
 from quadfusion_ros.sensors.frame import Frame, Sensor
 from quadfusion_ros.sensors.scene import SceneBuilder
+from quadfusion_ros.tracking.sam2_base import window_for
 from quadfusion_ros.tracking.sam2_memory import SLOTS
 from quadfusion_ros.tracking.window import Window, crop
 from quadfusion_ros.training.sam2.footage import Footage, Rng, Shot
@@ -47,8 +48,8 @@ _FIRST_OVERLAP = 0.5  # a target that no sensor can outline at the start teaches
 class Examples:
     """Each example holds V views: a sensor, clean or spoilt, at both moments of a shot."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, device: torch.device) -> None:
+        self._folder, self._device = folder, device
         self._steps: dict[str, Sam2Steps] = {}
 
     def load(self, footage: Footage, split: str, count: int) -> list[Batch]:
@@ -72,7 +73,7 @@ class Examples:
     def _steps_for(self, preset: str) -> Sam2Steps:
         """On a CPU these are the int8 steps, so that MFM learns on the features it will get."""
         if preset not in self._steps:
-            config = TrackerConfig(preset=preset, weights="untrained")
+            config = TrackerConfig(device=str(self._device), preset=preset, weights="untrained")
             self._steps[preset] = Sam2Steps(config, Runtime(config))
         return self._steps[preset]
 
@@ -114,14 +115,10 @@ class Examples:
 
 def _windows(shot: Shot, rng: Rng) -> list[Window]:
     """The first is centred on the target; the later one is off, as a tracker's would be."""
-    context, windows = rng.uniform(4, 5.2), []
-    for box, slip in zip(shot.boxes, (0, 0.2), strict=True):
-        size = np.sqrt(area(box))
-        side = max(context * size * np.exp(rng.normal(0, slip / 2)), 2 * max(box[2:]), 112)
-        windows.append(
-            Window.around(as_box(box + np.r_[rng.normal(0, slip * size, 2), 0, 0]), side)
-        )
-    return windows
+    first, later = map(as_box, shot.boxes)
+    slip = rng.normal(0, 0.2 * np.sqrt(area(later)), 2)
+    expected = centred(centre(later) + slip, later[2:])
+    return [window_for(first), window_for(expected).scaled(np.exp(rng.normal(0.05, 0.1)))]
 
 
 def _views(

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import torch
 
 from quadfusion_ros.boxes import area
 from quadfusion_ros.data.simulation.events import EventCamera
@@ -39,11 +40,16 @@ class Footage:
     """One split of the shipped weights' data in `root`, of labelled `datasets`, or half of each."""
 
     def __init__(
-        self, root: Path | None, datasets: Sequence[str], labels: Path, split: str
+        self,
+        root: Path | None,
+        datasets: Sequence[str],
+        labels: Path,
+        split: str,
+        device: torch.device,
     ) -> None:
         self._sources: dict[int, Source] = {}
         if root:
-            self._sources |= enumerate(_Stock(root, labels, split).sources)
+            self._sources |= enumerate(_Stock(root, labels, split, device).sources)
         if datasets:
             self._sources[len(FOLDERS)] = Recorded(datasets, split).draw
 
@@ -60,7 +66,7 @@ class Footage:
 class _Stock:
     """The training or the validation part of a folder that holds `FOLDERS`."""
 
-    def __init__(self, root: Path, cache_folder: Path, split: str) -> None:
+    def __init__(self, root: Path, cache_folder: Path, split: str, device: torch.device) -> None:
         for name in FOLDERS:
             if not (root / name).is_dir():
                 raise ValueError(f"task.data must hold {', '.join(FOLDERS)}; {root} has no {name}")
@@ -77,7 +83,7 @@ class _Stock:
             for label in labels[name]
             if min(label["box"][2:]) >= 9 and max(label["box"][2:]) < 260
         ]
-        self._runs = part(label_videos(root / "m3svd", cache_folder / "m3svd.json"))
+        self._runs = part(label_videos(root / "m3svd", cache_folder / "m3svd.json", device))
         self._masked = part(sorted(path for path in (root / "davis").iterdir() if path.is_dir()))
         self._photos = Photos(root / "coco", split)
 

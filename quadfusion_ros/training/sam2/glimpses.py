@@ -53,7 +53,7 @@ class _Place:
     @classmethod
     def random(cls, pictures: Pictures, moment: int, rng: Rng) -> "_Place":
         box, shape = pictures.boxes[moment], next(iter(pictures.moments[moment].values())).shape
-        side = max(rng.uniform(3.5, 6) * np.sqrt(area(box)), rng.uniform(64, 140))
+        side = max(rng.uniform(3, 5) * np.sqrt(area(box)), rng.uniform(64, 120))
         side = min(side, 1.1 * min(shape))
         middle = centre(box) + rng.normal(0, 0.04 * side, 2)
         if rng.random() < 0.3:

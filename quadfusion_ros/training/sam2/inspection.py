@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
+import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
@@ -27,7 +28,8 @@ class InspectionTask:
 
     def losses(self, batch: Batch) -> Mapping[str, Tensor]:
         inspector = self.model.inspector
-        cells = inspector.describe(batch["thumbnails"], batch["sensors"])
+        with torch.autocast(batch["thumbnails"].device.type, enabled=False):  # fp16 would overflow
+            cells = inspector.describe(batch["thumbnails"], batch["sensors"])
         sees = inspector.sees(cells)
         agrees, in_place = inspector.agrees(cells[:, 0], cells[:, 1])
         known, cost = (batch["sees"] != UNKNOWN).float(), batch["cost"]

@@ -4,6 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from quadfusion_ros.config import TrackerConfig
 from quadfusion_ros.data.output import write_text
 from quadfusion_ros.data.streams import Video
@@ -14,10 +16,10 @@ _RUN, _STRIDE = 48, 4  # frames
 _MIN_SCORE = 0.7
 
 
-def label_videos(folder: Path, file: Path) -> list[dict[str, Any]]:
+def label_videos(folder: Path, file: Path, device: torch.device) -> list[dict[str, Any]]:
     """Short runs of model-labelled boxes, kept in `file`. A row is a frame's index and its box."""
     if not file.exists():
-        tracker = Tracker(TrackerConfig(weights="untrained", preset="fast"))
+        tracker = Tracker(TrackerConfig(device=str(device), weights="untrained", preset="fast"))
         videos = sorted(path for path in folder.iterdir() if path.is_dir())
         file.parent.mkdir(parents=True, exist_ok=True)
         write_text(file, json.dumps([run for video in videos for run in _runs(tracker, video)]))
