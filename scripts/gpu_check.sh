@@ -11,7 +11,7 @@ quadfusion() { "$python" -m quadfusion_ros "$@"; }
 weights=()
 quadfusion download > /dev/null 2>&1 || weights=(--random-weights)
 
-"$python" -m pytest -m gpu test/model test/tracking
+"$python" -m pytest -m gpu test/model test/tracking test/training
 for preset in fast accurate; do
   quadfusion bench tracker --device "$device" --preset "$preset" "${weights[@]}"
 done

@@ -10,13 +10,13 @@ import cv2
 import numpy as np
 
 from quadfusion_ros.boxes import iou
-from quadfusion_ros.cli.options import add_options, given_options
 from quadfusion_ros.config import TrackerConfig
 from quadfusion_ros.data.bag_writer import write_bag
 from quadfusion_ros.data.demo_clip import CREDIT, demo_clip
-from quadfusion_ros.data.output import replacing
 from quadfusion_ros.data.simulation.clips import FRAME_RATE, Clip
 from quadfusion_ros.data.video_writer import video_writer
+from quadfusion_ros.options import add_options, given_options
+from quadfusion_ros.output import replacing
 from quadfusion_ros.ros import needs_ros
 from quadfusion_ros.sensors.frame import Frame
 from quadfusion_ros.sensors.message_types import stamp_of

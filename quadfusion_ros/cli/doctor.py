@@ -10,10 +10,10 @@ from itertools import islice
 from pathlib import Path
 
 from quadfusion_ros.cli.checks import CHECKS
-from quadfusion_ros.cli.options import add_options, given_options, read_options
 from quadfusion_ros.config import TrackerConfig
 from quadfusion_ros.data.topics import NONE, Topic, camera_info_topic, choose_topics
 from quadfusion_ros.errors import SetupError
+from quadfusion_ros.options import add_options, given_options, read_options
 from quadfusion_ros.ros import needs_ros
 from quadfusion_ros.ros.config import INPUT_TOPICS
 from quadfusion_ros.sensors.frame import DEPTH, Sensor

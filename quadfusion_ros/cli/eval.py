@@ -9,23 +9,28 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from quadfusion_ros.cli.options import add_options, read_options
 from quadfusion_ros.config import TrackerConfig
 from quadfusion_ros.data.datasets import LAYOUTS, SPLITS, read_dataset
-from quadfusion_ros.data.output import write_text
 from quadfusion_ros.evaluation.baselines import BASELINES, OpenCVTracker
+from quadfusion_ros.evaluation.protocol import REPEAT_JITTER
 from quadfusion_ros.evaluation.report import summarise, table
-from quadfusion_ros.evaluation.results import FORMAT_VERSION, Results, digest, read_json
+from quadfusion_ros.evaluation.results import (
+    FORMAT_VERSION,
+    INPUT_CODE,
+    PACKAGE,
+    TRACKER_CODE,
+    Results,
+    digest,
+    read_json,
+)
 from quadfusion_ros.evaluation.runs import ALL_MODALITIES, FIRST, LANGUAGE, Run, Settings, plan
 from quadfusion_ros.evaluation.sharding import evaluate, join_shards
+from quadfusion_ros.options import add_options, read_options
+from quadfusion_ros.output import write_text
 
 logger = logging.getLogger(__name__)
 
 OURS = "quadfusion"
-_REPEAT_JITTER = 0.05
-_PACKAGE = Path(__file__).parents[1]
-_INPUT_CODE = ("sensors", "data/streams.py", "data/sequence.py", "evaluation/protocol.py")
-_TRACKER_CODE = ("boxes.py", "model", "tracking", "weights")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,7 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--jitter",
         type=float,
         metavar="X",
-        help=f"The first box's error, as a share of its size [0; {_REPEAT_JITTER} with repeats].",
+        help=f"The first box's error, as a share of its size [0; {REPEAT_JITTER} with repeats].",
     )
     add("--seed", type=int, default=0, metavar="N", help="Of the jitter [0].")
     add("--split", choices=(*SPLITS, "all"), default="test", help="Where there are two [test].")
@@ -87,7 +92,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _settings(arguments: argparse.Namespace) -> Settings:
     repeated = arguments.repeats > 1
-    jitter = _REPEAT_JITTER * repeated if arguments.jitter is None else arguments.jitter
+    jitter = REPEAT_JITTER * repeated if arguments.jitter is None else arguments.jitter
     if arguments.repeats < 1 or (repeated and not jitter):
         raise ValueError("--repeats must be 1 or more, and more than 1 needs a --jitter above 0")
     names = " ".join(arguments.modalities or ()).lower().replace(",", " ").split()
@@ -100,8 +105,8 @@ def _settings(arguments: argparse.Namespace) -> Settings:
 
 def _identity(config: TrackerConfig, baseline: OpenCVTracker | None) -> dict[str, Any]:
     """All that decides the boxes, down to the contents of the code and the weights."""
-    own_code = ("evaluation/baselines.py",) if baseline else _TRACKER_CODE
-    code = digest(_PACKAGE / part for part in (*_INPUT_CODE, *own_code))
+    own_code = [PACKAGE / "evaluation/baselines.py"] if baseline else TRACKER_CODE
+    code = digest([*INPUT_CODE, *own_code])
     if baseline:
         files = digest(baseline.files.values())
         return {"version": baseline.summary, "code": code, "model_files": files}

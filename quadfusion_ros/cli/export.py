@@ -5,9 +5,9 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-from quadfusion_ros.cli.options import add_options, read_options
 from quadfusion_ros.config import TrackerConfig
-from quadfusion_ros.data.output import replacing
+from quadfusion_ros.options import add_options, read_options
+from quadfusion_ros.output import replacing
 
 _OPTIONS = {"preset", "base", "weights", "precision", "sam2_model"}
 

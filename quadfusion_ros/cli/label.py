@@ -6,10 +6,10 @@ from tempfile import TemporaryDirectory
 
 from quadfusion_ros import __version__
 from quadfusion_ros.cli import following
-from quadfusion_ros.data.output import check_outputs
 from quadfusion_ros.data.plain import MODEL_LABELLED
 from quadfusion_ros.data.plain_writer import PlainWriter
-from quadfusion_ros.data.track_csv import track_csv
+from quadfusion_ros.evaluation.track_csv import track_csv
+from quadfusion_ros.output import check_outputs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -2,7 +2,7 @@
 
 import argparse
 
-from quadfusion_ros.cli.options import add_options, given_options, read_options, read_parameter_file
+from quadfusion_ros.options import add_options, given_options, read_options, read_parameter_file
 from quadfusion_ros.ros import needs_ros
 from quadfusion_ros.ros.config import INPUT_TOPICS, NodeConfig, as_ros_arguments
 

@@ -8,9 +8,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from quadfusion_ros.cli import following, options
+from quadfusion_ros import options
+from quadfusion_ros.cli import following
 from quadfusion_ros.config import TrackerConfig
-from quadfusion_ros.data.output import check_outputs, replacing
+from quadfusion_ros.output import check_outputs, replacing
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-from quadfusion_ros.cli.options import box
+from quadfusion_ros.options import box
 from quadfusion_ros.ros import needs_ros
 from quadfusion_ros.tracking.request import check_request
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from quadfusion_ros.cli import following
 from quadfusion_ros.config import MAX_TARGETS
-from quadfusion_ros.data.output import check_outputs
-from quadfusion_ros.data.track_csv import track_csv
+from quadfusion_ros.evaluation.track_csv import track_csv
+from quadfusion_ros.output import check_outputs
 from quadfusion_ros.tracking.track import State
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from quadfusion_ros.data.output import replacing
+from quadfusion_ros.output import replacing
 
 # Codecs that every OpenCV build can write; its wheels have no H.264 encoder.
 CODECS = {".mp4": "mp4v", ".mov": "mp4v", ".avi": "MJPG", ".mkv": "FFV1"}

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from quadfusion_ros.cli.options import add_options, read_options
 from quadfusion_ros.config import TrackerConfig
 from quadfusion_ros.data.simulation.clips import Clip
 from quadfusion_ros.data.simulation.faults import Fault, degrade
@@ -16,6 +15,7 @@ from quadfusion_ros.data.simulation.photos import Photos
 from quadfusion_ros.evaluation.results import digest
 from quadfusion_ros.evaluation.trials import Trials, print_row
 from quadfusion_ros.model.merge import load_merge
+from quadfusion_ros.options import add_options, read_options
 from quadfusion_ros.sensors.frame import Frame, Sensor
 
 COMBINATIONS = ("", "T", "E", "L", "TE", "TL", "EL", "TEL")  # what is added to RGB

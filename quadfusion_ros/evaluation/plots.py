@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from quadfusion_ros.data.output import replacing
 from quadfusion_ros.evaluation.metrics import NORMALISED, OVERLAPS, PIXELS
+from quadfusion_ros.output import replacing
 
 Summaries = Mapping[str, dict[str, Any]]  # by the name in the legend
 

@@ -12,6 +12,7 @@ from quadfusion_ros.boxes import Box, as_box, centre
 from quadfusion_ros.sensors.frame import Frame
 from quadfusion_ros.tracking.track import Track
 
+REPEAT_JITTER = 0.05  # of a first box's size
 _NO_BOX = (np.nan,) * 4
 
 

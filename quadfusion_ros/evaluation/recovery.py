@@ -10,11 +10,11 @@ import numpy as np
 from tqdm import tqdm
 
 from quadfusion_ros.boxes import as_box, iou
-from quadfusion_ros.cli.options import add_options, read_options
 from quadfusion_ros.config import TrackerConfig
 from quadfusion_ros.data.datasets import read_dataset
 from quadfusion_ros.data.sequence import Sequence
 from quadfusion_ros.evaluation.speed.timing import print_table
+from quadfusion_ros.options import add_options, read_options
 from quadfusion_ros.sensors.frame import Frame
 from quadfusion_ros.tracking.tracker import Tracker
 

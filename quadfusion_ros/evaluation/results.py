@@ -11,11 +11,18 @@ from typing import Any
 import numpy as np
 
 from quadfusion_ros.data.annotations import format_boxes, read_text
-from quadfusion_ros.data.output import replacing, write_text
 from quadfusion_ros.evaluation.protocol import Trace
 from quadfusion_ros.evaluation.runs import Run
+from quadfusion_ros.output import replacing, write_text
 
 FORMAT_VERSION = 1
+# The code on which results depend.
+PACKAGE = Path(__file__).parents[1]
+INPUT_CODE = [
+    PACKAGE / part
+    for part in ("sensors", "data/streams.py", "data/sequence.py", "evaluation/protocol.py")
+]
+TRACKER_CODE = [PACKAGE / part for part in ("boxes.py", "model", "tracking", "weights")]
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from quadfusion_ros.cli.options import add_options, read_options
 from quadfusion_ros.config import TrackerConfig
 from quadfusion_ros.data.datasets import read_dataset
 from quadfusion_ros.data.sequence import Sequence
 from quadfusion_ros.data.simulation.events import EventCamera
 from quadfusion_ros.data.simulation.faults import Fault, degrade
 from quadfusion_ros.evaluation.trials import Trials, print_row
+from quadfusion_ros.options import add_options, read_options
 from quadfusion_ros.sensors.frame import Frame, Sensor
 
 _OTHER_SCENE = 100  # frames of it, in a loop
@@ -79,6 +79,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="Add simulated events to the N shortest RGB sequences. [4]",
     )  # fmt: skip
     parser.add_argument(
+        "--repeats", type=int, default=1, metavar="N",
+        help="Take the mean of N runs; all but the first start from a jittered box. [1]",
+    )  # fmt: skip
+    parser.add_argument(
         "--out", type=Path, default=Path("runs/robustness"),
         help="Where results are kept; a run resumes from them. [runs/robustness]",
     )  # fmt: skip
@@ -87,7 +91,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     sequences = [sequence for root in arguments.datasets for sequence in read_dataset(root)]
-    trials = Trials(read_options(arguments, TrackerConfig), arguments.out)
+    trials = Trials(read_options(arguments, TrackerConfig), arguments.out, arguments.repeats)
     pairs = [s for s in sequences if len(s.sensors) == 2 and Sensor.RGB in s.sensors]
     if not pairs:
         raise ValueError("no sequence has RGB and one other sensor")

@@ -3,17 +3,17 @@
 import hashlib
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, astuple, dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from quadfusion_ros.boxes import as_box
 from quadfusion_ros.config import TrackerConfig
-from quadfusion_ros.data.output import write_text
 from quadfusion_ros.evaluation.metrics import score
-from quadfusion_ros.evaluation.protocol import one_pass
-from quadfusion_ros.model.merge import SHIPPED
+from quadfusion_ros.evaluation.protocol import REPEAT_JITTER, jittered, one_pass
+from quadfusion_ros.evaluation.results import INPUT_CODE, TRACKER_CODE, digest
+from quadfusion_ros.output import write_text
 from quadfusion_ros.sensors.frame import Frame, Sensor
 from quadfusion_ros.tracking.tracker import Tracker
 
@@ -26,10 +26,12 @@ class Outcome:
 
 
 class Trials:
-    """A result is reused while its name, the settings and the weights stay the same."""
+    """A result is reused while its name, the settings, the weights and the code stay the same."""
 
-    def __init__(self, config: TrackerConfig, folder: Path) -> None:
-        self._config, self._folder = config, folder
+    def __init__(self, config: TrackerConfig, folder: Path, repeats: int = 1) -> None:
+        if repeats < 1:
+            raise ValueError("--repeats must be 1 or more")
+        self._config, self._folder, self._repeats = config, folder, repeats
         self._trackers: dict[TrackerConfig, Tracker] = {}
 
     def run(
@@ -40,9 +42,28 @@ class Trials:
         description: str = "",
         weights: str | None = None,
     ) -> Outcome:
-        """Track from the first true box, with other `weights` than the config's if given."""
+        """The mean over the repeats, with other `weights` than the config's if given."""
+        outcomes = [
+            self._once(name, repeat, frames, truth, description, weights)
+            for repeat in range(self._repeats)
+        ]
+        means = (
+            np.mean(column, 0).tolist() for column in zip(*map(astuple, outcomes), strict=True)
+        )
+        return Outcome(*means)
+
+    def _once(
+        self,
+        name: str,
+        repeat: int,
+        frames: Callable[[], Iterable[Frame]],
+        truth: np.ndarray,
+        description: str,
+        weights: str | None,
+    ) -> Outcome:
+        """The first repeat starts from the true box, and the others from jittered ones."""
         config = self._config if weights is None else replace(self._config, weights=weights)
-        file = self._folder / _fingerprint(config) / f"{name}.json"
+        file = self._folder / _fingerprint(config) / f"{name}-{repeat}.json"
         if not file.exists():
             if config not in self._trackers:
                 self._trackers[config] = Tracker(config)
@@ -54,7 +75,8 @@ class Trials:
                     if mix := tracker.tracks[0].weights:
                         shares.append([mix.get(sensor, 0.0) for sensor in Sensor])
 
-            trace = one_pass(tracker, watched(), as_box(truth[0]), description)
+            box = jittered(as_box(truth[0]), REPEAT_JITTER * (repeat > 0), "", repeat=repeat)
+            trace = one_pass(tracker, watched(), box, description)
             scores = score(trace.boxes, truth)
             outcome = Outcome(scores.sr, scores.pr, np.mean(shares, 0).tolist())
             write_text(file, json.dumps(asdict(outcome)))
@@ -62,10 +84,9 @@ class Trials:
 
 
 def _fingerprint(config: TrackerConfig) -> str:
-    digest = hashlib.sha256(repr(replace(config, threads=0, weights="")).encode())
-    if config.weights != "untrained":
-        digest.update(Path(config.weights or SHIPPED).expanduser().read_bytes())
-    return digest.hexdigest()[:12]
+    weights = [] if config.weights in ("", "untrained") else [Path(config.weights).expanduser()]
+    facts = repr(replace(config, threads=0)), digest([*TRACKER_CODE, *INPUT_CODE, *weights])
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:12]
 
 
 def print_row(cells: Sequence[str | float], heading: bool = False) -> None:

@@ -12,7 +12,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor, nn
 
-from quadfusion_ros.data.output import replacing
+from quadfusion_ros.output import replacing
 
 FORMAT_VERSION = 1
 _KEY = "quadfusion"

@@ -146,7 +146,7 @@ class Pursuit:
 
     def _continues(self, scene: Scene, sighting: Sighting, min_score: float) -> bool:
         """Whether to take it at once. The less it follows from the track, the more it needs."""
-        if sighting.score < min_score:
+        if sighting.score < min_score or (self.search and self.search.rules_out(sighting.box)):
             return False
         recent = self._is_recent(scene)
         if recent and iou(sighting.box, self._expected) > 0.2:

@@ -10,11 +10,13 @@ from quadfusion_ros.boxes import Box, centre, centred
 from quadfusion_ros.sensors.scene import Scene
 from quadfusion_ros.tracking.album import Album
 from quadfusion_ros.tracking.base import Sighting
+from quadfusion_ros.tracking.bystanders import Bystanders
 from quadfusion_ros.tracking.motion import distance
 
 _WINDOWS = 2  # a frame, beside the one where the target is expected
 _MIN_SCORE = 0.35  # of a contender
-_PLAUSIBLE, _CONVINCING = 0.0, 1.2  # mean evidence: to be a contender, and to win
+_PLAUSIBLE, _CONVINCING = 0.0, 1.5  # mean evidence: to be a contender, and to win
+_SUSPECT = -1.0  # evidence, in place of that of its position, for a known bystander
 _PROOF = 4.5  # evidence summed over at least two frames
 _TIE = 1.0  # mean evidence closer than this is equally good
 _MATCHES = 5
@@ -40,6 +42,7 @@ class Search:
 
     def __init__(self, album: Album, stamp: float) -> None:
         self.started, self._album = stamp, album
+        self._bystanders = Bystanders()
         self._frame = self._turn = 0
         self._contenders: list[_Contender] = []
         self._leads: deque[Box] = deque(maxlen=2 * _MATCHES)
@@ -49,6 +52,13 @@ class Search:
 
     def suggest(self, boxes: Iterable[Box]) -> None:
         self._leads.extend(boxes)
+
+    def rules_out(self, box: Box) -> bool:
+        """Whether `box` is on a known bystander, or away from a convincing contender."""
+        likely = (c for c in self._contenders if c.merit > _CONVINCING + _TIE and not c.stranger)
+        return box in self._bystanders or any(
+            distance(box, c.sighting.box) > _STRIDE for c in likely
+        )
 
     def places(self, scene: Scene, homes: list[Box], stride: float) -> list[Box]:
         """Where to look in this frame: at contenders, then at leads, then ever farther out.
@@ -119,13 +129,18 @@ class Search:
 
     def _consider(self, scene: Scene, sighting: Sighting, prior: float) -> None:
         stranger = prior == -np.inf
-        merit = self._album.evidence(scene, sighting) + (0 if stranger else prior)
-        if merit < _PLAUSIBLE:
+        evidence = self._album.evidence(scene, sighting)
+        self._bystanders.see(sighting.box, self._frame, recognised=evidence == -np.inf)
+        merit = evidence + (
+            _SUSPECT if sighting.box in self._bystanders else 0 if stranger else prior
+        )
+        if merit < _PLAUSIBLE - _TIE:
             return
         gaps = {c: distance(sighting.box, c.sighting.box) for c in self._contenders}
         known = min(gaps, key=gaps.__getitem__, default=None)
         if known is None or gaps[known] > _STRIDE:
-            self._contenders.append(_Contender(sighting, merit, self._frame, stranger))
+            if merit >= _PLAUSIBLE:
+                self._contenders.append(_Contender(sighting, merit, self._frame, stranger))
         elif known.seen < self._frame:
             known.hits += 1
             known.merit += (merit - known.merit) / 2

@@ -1,5 +1,6 @@
 """The tracker: frames in, tracks out."""
 
+import gc
 import logging
 from collections.abc import Callable, Iterable
 from concurrent.futures import Executor, Future
@@ -111,7 +112,8 @@ class Tracker:
             self._ground(target, scene)
             for _ in range(_CATCH_UP if len(self._targets) > 1 else len(target.backlog)):
                 if target.pursuit and target.backlog:
-                    self._follow([target], target.backlog.popleft())
+                    with self.runtime.running():
+                        self._follow([target], target.backlog.popleft())
             if target.backlog or (target.answer and not target.pursuit):
                 target.fall_behind(scene)
             elif target.first_scene is not scene:
@@ -140,8 +142,10 @@ class Tracker:
         """Free the device. The tracker cannot be used afterwards."""
         self.reset()
         self.runtime.steps.clear()
+        del self.base
         self.grounder = Grounder(self.config.detector_model, self.runtime.placement.device)
         if self.runtime.placement.device.type == "cuda":
+            gc.collect()
             torch.cuda.empty_cache()
 
     def _enter(self, scene: Scene) -> None:
@@ -211,7 +215,8 @@ class Tracker:
         return None
 
     def _begin(self, target: Target, scene: Scene, box: Box, rough: bool) -> None:
-        target.pursuit = Pursuit(self.base, scene, box, target.token, rough)
+        with self.runtime.running():
+            target.pursuit = Pursuit(self.base, scene, box, target.token, rough)
         target.first_scene = scene
 
     def _submit(self, function: Callable[..., Any], *arguments: Any) -> Future:

@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from quadfusion_ros.data.output import replacing
+from quadfusion_ros.output import replacing
 from quadfusion_ros.training.config import TrainingConfig
 
 FORMAT_VERSION = 1

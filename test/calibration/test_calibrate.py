@@ -9,9 +9,9 @@ from quadfusion_ros.calibration.clip import Clip
 from quadfusion_ros.calibration.estimate import ClipPair
 from quadfusion_ros.calibration.refine import shared_points
 from quadfusion_ros.cli.main import main
-from quadfusion_ros.cli.options import read_options
 from quadfusion_ros.data.bag_writer import BagWriter, image_message, write_bag
 from quadfusion_ros.data.streams import Video
+from quadfusion_ros.options import read_options
 from quadfusion_ros.sensors.config import SceneConfig, SyncConfig
 from quadfusion_ros.sensors.event_images import events_from_image
 from quadfusion_ros.sensors.frame import Frame, Sensor

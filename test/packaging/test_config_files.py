@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from quadfusion_ros.cli.options import read_parameter_file
+from quadfusion_ros.options import read_parameter_file
 from quadfusion_ros.ros.config import NodeConfig
 
 ROOT = Path(__file__).parents[2]

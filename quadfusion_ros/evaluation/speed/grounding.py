@@ -12,7 +12,6 @@ import numpy as np
 import torch
 
 from quadfusion_ros.boxes import iou
-from quadfusion_ros.cli.options import add_options, read_options
 from quadfusion_ros.config import TrackerConfig
 from quadfusion_ros.evaluation.speed.grounding_cases import (
     Case,
@@ -22,6 +21,7 @@ from quadfusion_ros.evaluation.speed.grounding_cases import (
 )
 from quadfusion_ros.evaluation.speed.timing import hardware, print_table
 from quadfusion_ros.model.execution.device import choose_device
+from quadfusion_ros.options import add_options, read_options
 from quadfusion_ros.sensors.scene import SceneBuilder
 from quadfusion_ros.tracking.grounding import LATER_LOOK, Grounder
 

@@ -16,13 +16,13 @@ from quadfusion_ros.data.annotations import format_boxes
 from quadfusion_ros.data.datasets import read_dataset
 from quadfusion_ros.data.prefetch import prefetch
 from quadfusion_ros.data.recordings import open_recording
-from quadfusion_ros.data.track_csv import track_csv
 from quadfusion_ros.data.video_writer import video_writer
 from quadfusion_ros.drawing import draw
 from quadfusion_ros.evaluation.report import summarise
 from quadfusion_ros.evaluation.results import Results
 from quadfusion_ros.evaluation.runs import Settings, plan
 from quadfusion_ros.evaluation.sharding import Shard, evaluate
+from quadfusion_ros.evaluation.track_csv import track_csv
 from quadfusion_ros.sensors.config import SceneConfig
 from quadfusion_ros.sensors.frame import Frame, Sensor
 from quadfusion_ros.sensors.scene import Scene, SceneBuilder

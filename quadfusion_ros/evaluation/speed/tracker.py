@@ -16,7 +16,6 @@ import torch
 from torch import Tensor
 
 from quadfusion_ros.boxes import Box, as_box
-from quadfusion_ros.cli.options import add_options, read_options
 from quadfusion_ros.config import TrackerConfig
 from quadfusion_ros.errors import SetupError
 from quadfusion_ros.evaluation.baselines import OpenCVTracker
@@ -30,6 +29,7 @@ from quadfusion_ros.evaluation.speed.stock_sam2 import (
 from quadfusion_ros.evaluation.speed.timing import Timing, hardware, print_table, time_calls
 from quadfusion_ros.model.execution import Step
 from quadfusion_ros.model.hub import model_folder
+from quadfusion_ros.options import add_options, read_options
 from quadfusion_ros.sensors.frame import Frame
 from quadfusion_ros.sensors.scene import SceneBuilder
 from quadfusion_ros.tracking.base import Query
@@ -69,6 +69,8 @@ def _report(config: TrackerConfig, clip: Footage, arguments: argparse.Namespace)
         stages = _stages(tracker, clip, executor)
     host_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     tracker.close()
+    if config.base == "sam2":
+        rows["Three sensors and a sentence, none resting"] = _all_awake(config, clip, device)
     stock = None
     if not arguments.no_peers:
         rows.update(_opencv(clip, arguments.models))
@@ -121,6 +123,16 @@ def _ours(
     ]
     update = _start(tracker, clip, executor, others)
     yield f"Three sensors, {1 + len(others)} targets", timed(update, count // 10)
+
+
+def _all_awake(config: TrackerConfig, clip: Footage, device: torch.device) -> Timing:
+    """The worst case. The untrained merge costs as much, and gives every sensor a weight."""
+    with ThreadPoolExecutor(1) as executor:
+        tracker = Tracker(replace(config, weights="untrained"))
+        update = _start(tracker, clip, executor)
+        timing = time_calls(update, device, len(clip.frames) - _WARM_UP, _WARM_UP)
+    tracker.close()
+    return timing
 
 
 def _start(

@@ -69,6 +69,8 @@ def choose_device(name: str) -> torch.device:
             raise SetupError(f"device is {name}, but this machine has no NVIDIA GPU; set it to cpu")
         return torch.device("cpu")
     device = torch.device("cuda", int(name.partition(":")[2] or 0))
+    if device.index >= (count := torch.cuda.device_count()):
+        raise SetupError(f"device is {name}, but this machine's GPUs end at cuda:{count - 1}")
     try:
         torch.ones(1, device=device).add_(1).item()
     except RuntimeError as error:

@@ -11,10 +11,10 @@ from diagnostic_msgs.msg import DiagnosticArray
 from sensor_msgs.msg import CompressedImage
 
 from quadfusion_ros.boxes import as_box
-from quadfusion_ros.cli.options import add_options, read_options
 from quadfusion_ros.config import TrackerConfig
 from quadfusion_ros.data.demo_clip import demo_clip
 from quadfusion_ros.msg import Track
+from quadfusion_ros.options import add_options, read_options
 from quadfusion_ros.ros.client import Recorder, TrackerClient
 from quadfusion_ros.ros.process import NodeProcess
 from quadfusion_ros.ros.session import private_domain, session

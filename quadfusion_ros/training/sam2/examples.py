@@ -11,7 +11,6 @@ from tqdm import tqdm
 
 from quadfusion_ros.boxes import area, as_box, centre, centred
 from quadfusion_ros.config import TrackerConfig
-from quadfusion_ros.data.output import replacing
 from quadfusion_ros.data.simulation.faults import Fault, degrade
 from quadfusion_ros.model.detector import Detector
 from quadfusion_ros.model.execution.runtime import Runtime
@@ -19,6 +18,7 @@ from quadfusion_ros.model.inspector import thumbnail
 from quadfusion_ros.model.sam2.decoder import Masks
 from quadfusion_ros.model.sam2.encoder import STRIDE
 from quadfusion_ros.model.sam2.steps import Sam2Steps
+from quadfusion_ros.output import replacing
 from quadfusion_ros.sensors.frame import Frame, Sensor
 from quadfusion_ros.sensors.scene import SceneBuilder
 from quadfusion_ros.tracking.sam2_base import window_for

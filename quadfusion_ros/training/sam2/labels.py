@@ -7,8 +7,8 @@ from typing import Any
 import torch
 
 from quadfusion_ros.config import TrackerConfig
-from quadfusion_ros.data.output import write_text
 from quadfusion_ros.data.streams import Video
+from quadfusion_ros.output import write_text
 from quadfusion_ros.sensors.frame import Frame
 from quadfusion_ros.tracking.tracker import Tracker
 

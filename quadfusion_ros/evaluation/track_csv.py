@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from quadfusion_ros.data.output import replacing
+from quadfusion_ros.output import replacing
 from quadfusion_ros.sensors.frame import Sensor
 from quadfusion_ros.tracking.track import Track
 

@@ -3,8 +3,8 @@ from dataclasses import asdict, fields
 
 import pytest
 
-from quadfusion_ros.cli.options import add_options, given_options, read_options
 from quadfusion_ros.config import TrackerConfig
+from quadfusion_ros.options import add_options, given_options, read_options
 from quadfusion_ros.ros.config import NodeConfig
 
 ROS = "/**:\n  ros__parameters:\n"
