@@ -32,7 +32,7 @@ _CONTEXT = 3.5
 _MIN_SIDE = 80.0  # pixels; enlarging further only enlarges blur
 _CLOSE_UP = 0.63  # of the window, for the first mask
 _STORE_EVERY = 3  # trusted frames
-_SURE = 0.6  # the score down to which sensors that weigh nothing may rest
+_SURE, _ALONE = 0.6, 0.9  # the score, and one sensor's weight, above which the others may rest
 
 
 @dataclass(eq=False)
@@ -73,7 +73,7 @@ class Sam2Base:
         return appearance, sighting
 
     def look(self, scene: Scene, queries: Sequence[Query]) -> list[list[Sighting]]:
-        """Encoding is most of the work, so sensors that weigh nothing are left out for as long as
+        """Encoding is most of the work, so sensors that weigh little are left out for as long as
         every track is sure, except in frames that may become memories."""
         appearances = [query.appearance for query in queries]
         carrier, *others = {a.carrier if a.rested < _STORE_EVERY - 1 else None for a in appearances}
@@ -144,6 +144,6 @@ def window_for(box: Box) -> Window:
 
 def _carrier(sightings: list[Sighting]) -> Sensor | None:
     best = max(sightings, key=lambda sighting: sighting.score, default=None)
-    if best and best.score >= _SURE and best.weights[best.main_sensor] > 0.999:
+    if best and best.score >= _SURE and best.weights[best.main_sensor] > _ALONE:
         return best.main_sensor
     return None
