@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
-from quadfusion_ros.boxes import Box
 from quadfusion_ros import options
+from quadfusion_ros.boxes import Box
 from quadfusion_ros.config import MAX_TARGETS, TrackerConfig
 from quadfusion_ros.data.prefetch import prefetch
 from quadfusion_ros.data.recordings import Recording, open_recording

@@ -9,13 +9,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from quadfusion_ros.model.cues import TOKEN_CUES, WINDOW_CUES, token_cues, window_cues
-from quadfusion_ros.model.inspector import Inspector, centre_weights, perceptron, thumbnail
+from quadfusion_ros.model.inspector import Inspector, centre_weights, perceptron
 from quadfusion_ros.model.mfm import MultiscaleFusionMamba
 from quadfusion_ros.model.orders import ORDERS
 from quadfusion_ros.model.weights import load_weights, save_weights
 from quadfusion_ros.sensors.frame import Sensor
-
-__all__ = ["Merge", "MergeConfig", "blend_level", "centre_tokens", "load_merge", "thumbnail"]
 
 SHIPPED = Path(__file__).parents[1] / "weights" / "fusion.safetensors"
 HISTORY = 4  # numbers kept per sensor: its sight, agreement, the evidence for that, and share
@@ -80,7 +78,7 @@ class Merge(nn.Module):
             sensors: (S,), their places in `Sensor`, rising.
             language: (B, 512), the sentence.
             has_language: (B,), 1 or 0.
-            thumbnails: (B, S, 64, 64), from `thumbnail`.
+            thumbnails: (B, S, 64, 64), from `inspector.thumbnail`.
             history: (B, S, 4), zero for a new target or sensor. Column 0 is how well it sees.
         """
         trust, verdicts = self._trust(thumbnails, sensors, history)

@@ -11,22 +11,23 @@ from quadfusion_ros.boxes import Box, area, as_box, centre, centred, intersectio
 from quadfusion_ros.sensors.scene import Scene
 from quadfusion_ros.tracking.album import Album
 from quadfusion_ros.tracking.base import Base, Query, Sighting
+from quadfusion_ros.tracking.choice import choose
 from quadfusion_ros.tracking.motion import Motion, distance
 from quadfusion_ros.tracking.search import Search
 
 _TRUSTED_SCORE = 0.4  # from which a sighting is remembered
+_CLEAR_SCORE = 0.5  # a target that was last seen with less has faded, not vanished
+_SURE_SCORE = 0.65  # from which a sighting on the course needs no check
 _TOO_LARGE = 1.5  # times the expected area: remembering that would teach the mask to spread
+_SAME_OBJECT = 0.6  # IoU
+_MAX_WIDENING, _SEARCH_WIDENING = 1.6, 1.25  # of a window
+
 _GLIMPSE = 0.3  # seconds unseen after which a track no longer simply continues
 _NEAR = 1.2  # target sizes from where it is expected
-_CLOSE_CALL = 0.25  # in merit
-_CLEAR_SCORE, _SURE_SCORE = 0.5, 0.65
-_TOP_SPEED = 10  # target sizes a second
-_MAX_WIDENING, _SEARCH_WIDENING = 1.6, 1.25
-_AGREEMENT = 0.1  # the gap in merit at which a rival outline counts 1/e as much
-_AT_HOME, _HOME_RANGE, _HOME_TIME = 3.5, 2.0, 4.0  # evidence, which fades over sizes and seconds
-_AFAR = -1.5  # evidence, after a fade
-_SAME_OBJECT = 0.6  # IoU
 _NEAR_EVIDENCE = -1.0  # there, or just after the last sighting; 2 less when both hold
+_TOP_SPEED = 10  # target sizes a second
+_AT_HOME, _AFAR = 3.5, -1.5  # the evidence of a place; the second only after a fade
+_HOME_RANGE, _HOME_TIME = 2.0, 4.0  # target sizes and seconds, over which that wanes
 
 
 class Pursuit:
@@ -93,7 +94,8 @@ class Pursuit:
             [s for s in window if all(iou(s.box, b) < _SAME_OBJECT for b in taken)]
             for window in found
         )
-        bests = [self._best(scene, window) for window in free]
+        likeness = partial(self._album.likeness, scene)
+        bests = [choose(window, expected, likeness) for window in free]
         chosen = bests[0] if bests[0] and self._continues(scene, bests[0], min_score) else None
         if chosen:
             self._motion.observe(chosen.box, scene.stamp, chosen.score)
@@ -116,19 +118,6 @@ class Pursuit:
         if 0.8 < area(chosen.box) / area(expected) < 1.3 and chosen.score > 0.7:
             self._album.offer(scene, chosen)
         return chosen
-
-    def _best(self, scene: Scene, sightings: list[Sighting]) -> Sighting | None:
-        """The likeliest in one window. Colour decides between objects of about equal merit."""
-        merits = {sighting: sighting.merit(self._expected) for sighting in sightings}
-        objects: list[Sighting] = []
-        for sighting in sorted(merits, key=lambda sighting: -merits[sighting]):
-            close = merits[sighting] > max(merits.values()) - _CLOSE_CALL
-            whole = area(sighting.box) > 0.5 * area(self._expected)
-            if not objects or (close and whole and all(_apart(sighting, o) for o in objects)):
-                objects.append(sighting)
-        if len(objects) > 1:
-            objects.sort(key=lambda s: -merits[s] - self._album.likeness(scene, s))
-        return _consensus(objects[0], merits) if objects else None
 
     def _is_recent(self, scene: Scene) -> bool:
         return self.sighting is not None or scene.stamp - self._motion.stamp <= _GLIMPSE
@@ -159,18 +148,6 @@ class Pursuit:
             return False
         needed = _NEAR_EVIDENCE - 2 * (near and recent)
         return self._album.evidence(scene, sighting) > needed
-
-
-def _consensus(best: Sighting, merits: dict[Sighting, float]) -> Sighting:
-    """The best sighting, with the mean box of all good outlines of that object."""
-    boxes, leads = np.array([s.box for s in merits]), np.array([*merits.values()]) - merits[best]
-    weights = np.exp(np.minimum(leads, 0) / _AGREEMENT) * (iou(boxes, best.box) > 0.3)
-    return replace(best, box=as_box(weights @ boxes / weights.sum()))
-
-
-def _apart(first: Sighting, second: Sighting) -> bool:
-    shared = area(intersection(first.box, second.box))
-    return bool(shared < 0.3 * min(area(first.box), area(second.box)))
 
 
 def _within(box: Box, size: tuple[int, int]) -> Box:

@@ -99,9 +99,8 @@ class Sam2Base:
     ) -> list[list[Sighting]]:
         percept = self._senses.perceive(scene, queries, only)
         indices = [query.appearance.bank.index for query in queries]
-        *index, discriminants = (
-            indices[0] if len(indices) == 1 else map(torch.cat, zip(*indices, strict=True))
-        )
+        batch = indices[0] if len(indices) == 1 else map(torch.cat, zip(*indices, strict=True))
+        *index, discriminants = batch
         masks = Masks(*self._steps.follow(*percept.features, *index))
         pairs = [*zip(queries, glances(percept, masks, discriminants), strict=True)]
         for appearance, mix in {q.appearance: glance.mix for q, glance in pairs[::-1]}.items():

@@ -113,11 +113,8 @@ class Search:
             matches = self._album.matches(scene, _MATCHES, self._turn)
             self._turn += 1
             # Whatever looks about as good as the best must be seen before a newcomer can win.
-            self._twins = (
-                {b for b, score in matches.items() if score > _TWIN * max(matches.values())}
-                if newcomer
-                else set()
-            )
+            bar = _TWIN * max(matches.values(), default=0) if newcomer else np.inf
+            self._twins = {box for box, score in matches.items() if score > bar}
             tried = [box for frame, box in self._tried if self._frame - frame < _BOREDOM]
             self._leads.clear()
             for home in homes[1:]:
@@ -130,11 +127,12 @@ class Search:
     def _consider(self, scene: Scene, sighting: Sighting, prior: float) -> None:
         stranger = prior == -np.inf
         evidence = self._album.evidence(scene, sighting)
-        self._bystanders.see(sighting.box, self._frame, recognised=evidence == -np.inf)
-        merit = evidence + (
-            _SUSPECT if sighting.box in self._bystanders else 0 if stranger else prior
-        )
-        if merit < _PLAUSIBLE - _TIE:
+        self._bystanders.see(sighting.box, self._frame, evidence)
+        if sighting.box in self._bystanders:
+            merit = evidence + _SUSPECT
+        else:
+            merit = evidence if stranger else evidence + prior
+        if merit < _PLAUSIBLE - _TIE:  # a known contender is followed through a poor frame
             return
         gaps = {c: distance(sighting.box, c.sighting.box) for c in self._contenders}
         known = min(gaps, key=gaps.__getitem__, default=None)

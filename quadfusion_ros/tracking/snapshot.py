@@ -15,12 +15,11 @@ from quadfusion_ros.boxes import Box, area, centre, centred
 from quadfusion_ros.sensors.scene import Scene, View
 from quadfusion_ros.tracking import colours
 from quadfusion_ros.tracking.base import Sighting
-from quadfusion_ros.tracking.window import Window, crop_on_host
+from quadfusion_ros.tracking.surroundings import Surroundings
+from quadfusion_ros.tracking.window import shrunk
 
 _TARGET_SIDE = 20  # pixels that the target is shrunk to
 _MAX_SIDE = 512  # of the shrunk frame
-_OVERVIEW_SIDE = 128
-_SAME_PLACE = 0.1  # the height of a phase correlation's peak
 _MIN_PATCH = 7
 _MIN_MATCH = 0.3  # worth a look
 _SURE_MATCH = 0.75  # a correlation that chance seldom reaches
@@ -61,11 +60,7 @@ class Snapshot:
     def place_in(self, scene: Scene) -> Box | None:
         """Where the target's spot in the world lies in `scene`, if the camera has only turned."""
         view = self._comparable(scene)
-        if view is None:
-            return None
-        shift, response = cv2.phaseCorrelate(self._overview, _overview(view, self._size))
-        middle = centre(self._box) + np.multiply(shift, max(self._size) / _OVERVIEW_SIDE)
-        return centred(middle, self._box[2:]) if response > _SAME_PLACE else None
+        return view and self._surroundings.locate(view)
 
     def evidence(self, scene: Scene, sighting: Sighting) -> float:
         """Roughly the log odds that a sighting away from the track is the target.
@@ -123,12 +118,8 @@ class Snapshot:
         return self._detail_of(self._shrunk(self._view))
 
     @cached_property
-    def _overview(self) -> np.ndarray:
-        """Without the target, or on a plain background any look-alike would pass for the spot."""
-        overview, grown = _overview(self._view, self._size), np.multiply(self._box[2:], 1.2)
-        scale = _OVERVIEW_SIDE / max(self._size)
-        hole = centred(centre(self._box) * scale, grown * scale + 6)
-        return cv2.rectangle(overview, [round(value) for value in hole], (0,), cv2.FILLED)
+    def _surroundings(self) -> Surroundings:
+        return Surroundings(self._view, self._size, self._box)
 
     @cached_property
     def _pixels(self) -> np.ndarray:
@@ -137,7 +128,7 @@ class Snapshot:
     def _shrunk(self, view: View) -> np.ndarray:
         """Several sightings in one frame each need it."""
         if self._last_shrunk is None or self._last_shrunk[0] is not view:
-            self._last_shrunk = view, _shrunk(view, self._size, self._side)
+            self._last_shrunk = view, shrunk(view, self._size, self._side)
         return self._last_shrunk[1]
 
     def _detail_of(self, picture: np.ndarray) -> np.ndarray:
@@ -163,18 +154,6 @@ def _correlation(picture: np.ndarray, patch: np.ndarray) -> np.ndarray:
     scores = cv2.matchTemplate(picture, patch, cv2.TM_CCOEFF_NORMED).astype(np.float32)
     # A flat patch correlates perfectly with everything.
     return scores if patch.std((0, 1)).max() > 1 else np.zeros_like(scores)
-
-
-def _shrunk(view: View, size: tuple[int, int], side: int) -> np.ndarray:
-    """The whole reference image of `size`, with `side` pixels along its longer edge."""
-    width, height = np.maximum(np.multiply(size, side / max(size)).astype(int), 1)
-    return crop_on_host(view, Window(0, 0, max(size)), side)[:height, :width]
-
-
-def _overview(view: View, size: tuple[int, int]) -> np.ndarray:
-    """The frame's coarse detail, padded so that large shifts do not wrap around."""
-    grey = _shrunk(view, size, _OVERVIEW_SIDE).mean(2, np.float32)
-    return np.pad(grey - cv2.blur(grey, (7, 7)), [(0, side // 2 + 1) for side in grey.shape])
 
 
 def _brightness(view: View) -> float:

@@ -77,6 +77,12 @@ def crop_on_host(view: View, window: Window, size: int) -> np.ndarray:
     return pixels if pixels.ndim == 3 else cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB)
 
 
+def shrunk(view: View, size: tuple[int, int], side: int) -> np.ndarray:
+    """The whole reference image of `size`, with `side` pixels along its longer edge."""
+    width, height = np.maximum(np.multiply(size, side / max(size)).astype(int), 1)
+    return crop_on_host(view, Window(0, 0, max(size)), side)[:height, :width]
+
+
 def crop_on_device(
     view: View, windows: Sequence[Window], size: int, device: torch.device
 ) -> Tensor:

@@ -8,7 +8,8 @@ from quadfusion_ros.boxes import as_box
 from quadfusion_ros.config import TrackerConfig
 from quadfusion_ros.data.demo_clip import demo_clip
 from quadfusion_ros.data.simulation.faults import Fault, degrade
-from quadfusion_ros.model.merge import HISTORY, SHIPPED, Merge, MergeConfig, load_merge, thumbnail
+from quadfusion_ros.model.inspector import thumbnail
+from quadfusion_ros.model.merge import HISTORY, SHIPPED, Merge, MergeConfig, load_merge
 from quadfusion_ros.sensors.frame import Sensor
 from quadfusion_ros.sensors.scene import SceneBuilder
 from quadfusion_ros.tracking.window import Window, crop

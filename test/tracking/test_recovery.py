@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from support.stage import BLUE, ORANGE, RED, box_at, frame, is_on
+from support.stage import BLUE, ORANGE, RED, box_at, frame, is_on, picture
 
 from quadfusion_ros import Frame, State
 
@@ -57,6 +57,15 @@ def test_a_covered_lens_loses_the_target_until_it_is_uncovered(tracker):
     black = np.zeros((240, 400, 3), np.uint8)
     assert {tracker.update(Frame(rgb=black))[0].state for _ in range(10)} == {State.LOST}
     assert is_on(play(tracker, [[(RED, 150)]] * 6)[-1], box_at(150))
+
+
+def test_after_a_jerk_of_the_camera_the_target_is_found_beside_its_twin(tracker):
+    texture = np.random.default_rng(1).integers(-25, 25, (30, 50, 1)).repeat(8, 0).repeat(8, 1)
+    world = (picture((RED, 130), (RED, 260)) + texture).clip(0, 255).astype(np.uint8)
+    tracker.set_target(Frame(rgb=world[:, 90:].copy()), box=box_at(40))
+    tracks = [tracker.update(Frame(rgb=world[:, :-90].copy()))[0] for _ in range(8)]
+    assert all(track.box is None or is_on(track, box_at(130)) for track in tracks)
+    assert is_on(tracks[-1], box_at(130))
 
 
 def test_when_time_jumps_back_the_target_is_looked_for_again(tracker):

@@ -6,6 +6,7 @@ import sys
 import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -120,18 +121,38 @@ def test_boxes_follow_a_change_of_image_size(tracker):
     assert is_on(tracker.update(doubled)[0], np.multiply(box_at(250), 2))
 
 
-def test_a_slow_cameras_picture_is_encoded_once(tracker):
+@contextmanager
+def encoder_batches(tracker):
     encode, batches = tracker.runtime.steps["encode"], []
+    tracker.runtime.steps["encode"] = lambda pixels: batches.append(len(pixels)) or encode(pixels)
+    try:
+        yield batches
+    finally:
+        tracker.runtime.steps["encode"] = encode
+
+
+def test_a_slow_cameras_picture_is_encoded_once():
+    tracker = Tracker(TrackerConfig(preset="fast", weights="untrained"))  # so that none rests
     thermal = picture((RED, 100))[..., 0]
     frames = [replace(still, thermal=thermal) for still in walk(4, step=1)]
     tracker.set_target(frames[0], box=box_at(100))
-    tracker.runtime.steps["encode"] = lambda pixels: batches.append(len(pixels)) or encode(pixels)
-    try:
+    with encoder_batches(tracker) as batches:
         track = [tracker.update(later) for later in frames[1:]][-1][0]
-    finally:
-        tracker.runtime.steps["encode"] = encode
     assert batches == [2, 1, 1]
     assert is_on(track, box_at(103))
+
+
+def test_a_sensor_that_weighs_nothing_rests_but_takes_over_at_once(tracker):
+    clip = demo_clip(60, (320, 240), night=False)
+    frames = [Frame(rgb=f.rgb, thermal=f.thermal) for f in clip.frames[:12]]
+    frames[-1] = replace(frames[-1], rgb=np.zeros_like(frames[-1].rgb))
+    tracker.set_target(frames[0], box=clip.boxes[0])
+    with encoder_batches(tracker) as batches:
+        *lit, dark = [tracker.update(later)[0] for later in frames[1:]]
+    assert batches[:9] == [2, 1, 1] * 3
+    assert lit[8].weights == {Sensor.RGB: 1.0, Sensor.THERMAL: 0.0}
+    assert is_on(dark, clip.boxes[11])
+    assert dark.weights[Sensor.THERMAL] == pytest.approx(1)
 
 
 def test_memory_is_flat_while_tracking_losing_and_finding(tracker):

@@ -24,6 +24,15 @@ def test_a_window_at_full_scale_is_a_slice_with_grey_outside():
     assert (pixels[:, :8] == 128).all()
 
 
+def test_a_stretched_window_squeezes_its_box_into_the_square():
+    image, window = blotches(90, 120, 3), Window.around((50, 20, 20, 40), 32, stretch=2)
+    assert window.box == (52, 8, 16, 64)
+    assert window.to_fractions((56, 24, 8, 32)) == (0.25, 0.25, 0.5, 0.5)
+    assert window.from_fractions((0.25, 0.25, 0.5, 0.5)) == (56, 24, 8, 32)
+    (pixels,) = crop(View(image, np.eye(3)), [window], 32, CPU).numpy()
+    assert np.abs(pixels - cv2.resize(image[8:72, 52:68], (32, 32)).astype(int)).mean() < 1
+
+
 def test_a_sensor_of_half_the_size_is_aligned_within_the_crop():
     large = blotches(180, 240)
     small = cv2.resize(large, (120, 90), interpolation=cv2.INTER_AREA)

@@ -70,7 +70,7 @@ def _report(config: TrackerConfig, clip: Footage, arguments: argparse.Namespace)
     host_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     tracker.close()
     if config.base == "sam2":
-        rows["Three sensors and a sentence, none resting"] = _all_awake(config, clip, device)
+        rows.update(_all_awake(config, clip, device))
     stock = None
     if not arguments.no_peers:
         rows.update(_opencv(clip, arguments.models))
@@ -108,9 +108,6 @@ def _ours(
 
     yield "RGB only", timed(_start(tracker, clip.rgb_only(), executor))
     yield "Three sensors and a sentence", timed(_start(tracker, clip, executor))
-    slow = [replace(f, thermal=clip.frames[i - i % 3].thermal) for i, f in enumerate(clip.frames)]
-    update = _start(tracker, replace(clip, frames=slow), executor)
-    yield "The same, thermal at a third of the rate", timed(update)
     if clip.sentence:
         update = _start(tracker, clip, executor)
         tracker.set_target(clip.frames[0], "a giraffe", add=True)
@@ -125,14 +122,20 @@ def _ours(
     yield f"Three sensors, {1 + len(others)} targets", timed(update, count // 10)
 
 
-def _all_awake(config: TrackerConfig, clip: Footage, device: torch.device) -> Timing:
+def _all_awake(
+    config: TrackerConfig, clip: Footage, device: torch.device
+) -> Iterator[tuple[str, Timing]]:
     """The worst case. The untrained merge costs as much, and gives every sensor a weight."""
+    tracker, count = Tracker(replace(config, weights="untrained")), len(clip.frames) - _WARM_UP
+    slow = [replace(f, thermal=clip.frames[i - i % 3].thermal) for i, f in enumerate(clip.frames)]
     with ThreadPoolExecutor(1) as executor:
-        tracker = Tracker(replace(config, weights="untrained"))
-        update = _start(tracker, clip, executor)
-        timing = time_calls(update, device, len(clip.frames) - _WARM_UP, _WARM_UP)
+        for work, frames in (
+            ("Three sensors and a sentence, none resting", clip.frames),
+            ("The same, thermal at a third of the rate", slow),
+        ):
+            update = _start(tracker, replace(clip, frames=frames), executor)
+            yield work, time_calls(update, device, count, _WARM_UP)
     tracker.close()
-    return timing
 
 
 def _start(

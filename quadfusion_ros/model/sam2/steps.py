@@ -10,6 +10,7 @@ from quadfusion_ros.config import TrackerConfig
 from quadfusion_ros.model import merge
 from quadfusion_ros.model.execution.runtime import Runtime
 from quadfusion_ros.model.hub import model_folder
+from quadfusion_ros.model.inspector import thumbnail
 from quadfusion_ros.model.sam2.checkpoint import Checkpoint
 from quadfusion_ros.model.sam2.decoder import BoxHead, MemoryHead
 from quadfusion_ros.model.sam2.discriminant import Discriminant
@@ -72,7 +73,7 @@ class _Fuser(nn.Module):
         language: Tensor,
         has_language: Tensor,
     ) -> tuple[Tensor, ...]:
-        thumbnails = merge.thumbnail(windows)
+        thumbnails = thumbnail(windows)
         coarse, weights, history = self.merger(
             coarse, templates, sensors[0], language, has_language, thumbnails, history
         )
