@@ -60,7 +60,7 @@ class Snapshot:
     def place_in(self, scene: Scene) -> Box | None:
         """Where the target's spot in the world lies in `scene`, if the camera has only turned."""
         view = self._comparable(scene)
-        return view and self._surroundings.locate(view)
+        return self._surroundings.locate(view) if view else None
 
     def evidence(self, scene: Scene, sighting: Sighting) -> float:
         """Roughly the log odds that a sighting away from the track is the target.
