@@ -36,9 +36,9 @@ def test_our_tracker_is_scored(root, capsys):
 
 
 def test_results_are_not_resumed_once_the_shipped_weights_change(tmp_path, monkeypatch):
-    shipped = tmp_path / SHIPPED.relative_to(cli._PACKAGE)
-    shipped.parent.mkdir()
-    monkeypatch.setattr(cli, "_PACKAGE", tmp_path)
+    assert SHIPPED.parent in cli.TRACKER_CODE
+    shipped = tmp_path / SHIPPED.name
+    monkeypatch.setattr(cli, "TRACKER_CODE", [tmp_path])
     shipped.write_bytes(b"old")
     before = cli._identity(TrackerConfig(), None)
     shipped.write_bytes(b"new")
@@ -46,8 +46,7 @@ def test_results_are_not_resumed_once_the_shipped_weights_change(tmp_path, monke
 
 
 def test_the_code_that_results_depend_on_is_there():
-    parts = (*cli._INPUT_CODE, *cli._TRACKER_CODE)
-    assert [part for part in parts if not (cli._PACKAGE / part).exists()] == []
+    assert [part for part in (*cli.INPUT_CODE, *cli.TRACKER_CODE) if not part.exists()] == []
 
 
 def test_a_baseline_with_repeats_and_plots(root, capsys):
