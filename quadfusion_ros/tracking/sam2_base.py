@@ -44,6 +44,15 @@ class Appearance:
     carrier: Sensor | None = None  # the sensor that carries a sure track alone
     rested: int = 0  # frames in a row for which the other sensors were left out
 
+    @property
+    def is_due(self) -> bool:
+        """Whether its next trusted frame becomes a memory, which needs every sensor."""
+        return self.unstored + 1 >= _STORE_EVERY or not self.bank.recent
+
+    @property
+    def may_rest(self) -> bool:
+        return not self.is_due and self.rested + 1 < _STORE_EVERY
+
 
 class Sam2Base:
     def __init__(self, config: TrackerConfig, runtime: Runtime) -> None:
@@ -76,7 +85,7 @@ class Sam2Base:
         """Encoding is most of the work, so sensors that weigh little are left out for as long as
         every track is sure, except in frames that may become memories."""
         appearances = [query.appearance for query in queries]
-        carrier, *others = {a.carrier if a.rested < _STORE_EVERY - 1 else None for a in appearances}
+        carrier, *others = {a.carrier if a.may_rest else None for a in appearances}
         rests = not others and carrier in scene.usable and len(scene.usable) > 1
         found = self._look(scene, queries, carrier) if rests else []
         if not (rests and all(map(_carrier, found))):
@@ -89,10 +98,10 @@ class Sam2Base:
 
     def learn(self, lessons: Sequence[tuple[Appearance, Sighting]]) -> None:
         for appearance, sighting in lessons:
-            appearance.unstored += 1
-            due = appearance.unstored >= _STORE_EVERY or not appearance.bank.recent
-            if due and not appearance.rested:
+            if appearance.is_due:
                 self._store(appearance, sighting)
+            else:
+                appearance.unstored += 1
 
     def _look(
         self, scene: Scene, queries: Sequence[Query], only: Sensor | None

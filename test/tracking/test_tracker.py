@@ -155,6 +155,18 @@ def test_a_sensor_that_weighs_nothing_rests_but_takes_over_at_once(tracker):
     assert dark.weights[Sensor.THERMAL] == pytest.approx(1)
 
 
+def test_a_sensor_that_shows_noise_changes_no_box(tracker):
+    rng, runs = np.random.default_rng(0), []
+    moments = [frame((RED, 100 + 4 * n)) if n != 5 else frame() for n in range(14)]
+    noisy = [replace(f, thermal=rng.integers(0, 256, SIZE[::-1], np.uint8)) for f in moments]
+    for first, *rest in (moments, noisy):
+        tracker.reset()
+        tracker.set_target(first, box=box_at(100))
+        runs.append([tracker.update(later)[0].box for later in rest])
+    assert runs[0] == runs[1]
+    assert runs[0][-1]
+
+
 def test_memory_is_flat_while_tracking_losing_and_finding(tracker):
     def laps(count):
         for index in range(12 * count):
