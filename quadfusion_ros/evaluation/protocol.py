@@ -8,7 +8,7 @@ from typing import Protocol
 
 import numpy as np
 
-from quadfusion_ros.boxes import Box, as_box, centre
+from quadfusion_ros.boxes import Box, as_box, centre, centred
 from quadfusion_ros.sensors.frame import Frame
 from quadfusion_ros.tracking.track import Track
 
@@ -68,4 +68,4 @@ def jittered(box: Box, amount: float, name: str, seed: int = 0, repeat: int = 0)
     random = np.random.default_rng([seed, repeat, zlib.crc32(name.encode(errors="replace"))])
     shift, growth = random.uniform(-amount, amount, (2, 2)) * box[2:]
     size = growth + box[2:]
-    return as_box([*(centre(box) + shift - size / 2), *size])
+    return centred(centre(box) + shift, size)
