@@ -2,8 +2,10 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from weakref import WeakKeyDictionary
 
+import cv2
 import numpy as np
 
 from quadfusion_ros.sensors.alignment import Aligner
@@ -27,6 +29,11 @@ class View:
     repeated: bool = False  # `image` is the very array of this sensor's previous view
     age: float = 0.0  # seconds by which the picture is older than the frame's stamp
 
+    @cached_property
+    def from_reference(self) -> np.ndarray:
+        assert self.to_reference is not None
+        return cv2.invert(np.asarray(self.to_reference, float))[1]  # NumPy's is slower
+
 
 @dataclass(frozen=True, eq=False)
 class AlignedFrame:
@@ -36,7 +43,7 @@ class AlignedFrame:
     stamp: float
     views: dict[Sensor, View]
 
-    @property
+    @cached_property
     def usable(self) -> dict[Sensor, View]:
         """The views that may be fused, in `Sensor` order."""
         views = self.views.items()

@@ -3,12 +3,14 @@
 import cv2
 import numpy as np
 
+from quadfusion_ros.kernels import kernel
+
 _SAMPLES = 5000  # pixels from which a thermal image's range is judged
 _RANKS = np.array([0.001, 0.02, 0.98, 0.999])
 _SMOOTHING = 0.2
 _MAX_STEP = 0.015  # of the range, a frame: under 4 grey levels
 _TELEMETRY_ROWS = 4  # at most, above or below the picture: a Lepton has up to 3, a Boson 2
-_OPENCV_TYPES = (np.uint8, np.uint16, np.int16, np.float32)
+_PLAIN_TYPES = (np.uint8, np.uint16, np.int16, np.float32)
 
 
 class ThermalNormaliser:
@@ -36,7 +38,7 @@ class ThermalNormaliser:
         self._previous = sample
         low, high = self._range.tolist()
         gain = 255 / (high - low)
-        if image.dtype.kind == "f" or image.dtype not in _OPENCV_TYPES:
+        if image.dtype.kind == "f" or image.dtype not in _PLAIN_TYPES:
             # Subtract first: single precision cannot hold a small span on a large level.
             return _to_uint8(np.clip(image - low, 0, high - low).astype(np.float32), gain, 0.0)
         return _to_uint8(image, gain, -low * gain)
@@ -98,7 +100,7 @@ def _follow(current: np.ndarray, wanted: np.ndarray, values: np.ndarray) -> np.n
 
 def event_picture(counts: np.ndarray) -> np.ndarray:
     """128 where nothing fired, and white or black at the mean count of the pixels that did."""
-    if counts.dtype not in _OPENCV_TYPES or counts.dtype.kind == "f":
+    if counts.dtype not in _PLAIN_TYPES or counts.dtype.kind == "f":
         counts = np.nan_to_num(counts.astype(np.float32), copy=False, posinf=0, neginf=0)
     fired = cv2.countNonZero(counts)
     if not fired:
@@ -107,4 +109,16 @@ def event_picture(counts: np.ndarray) -> np.ndarray:
 
 
 def _to_uint8(image: np.ndarray, gain: float, offset: float) -> np.ndarray:
-    return cv2.addWeighted(image, gain, image, 0.0, offset, dtype=cv2.CV_8U)
+    return _stretched(np.require(image, requirements="CA").ravel(), gain, offset).reshape(
+        image.shape
+    )
+
+
+@kernel(*(f"(Array({np.dtype(kind)}, 1, 'C', readonly=True), f4, f4)" for kind in _PLAIN_TYPES))
+def _stretched(values: np.ndarray, gain: float, offset: float) -> np.ndarray:
+    """Rounded and saturated. NaN is black."""
+    levels = np.empty(len(values), np.uint8)
+    for index in range(len(values)):
+        level = values[index] * gain + offset + np.float32(0.5)
+        levels[index] = np.int32(min(level, np.float32(255)) if level > 0 else np.float32(0))
+    return levels

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from quadfusion_ros.boxes import Box, are_apart, as_box, centre, centred, iou
+from quadfusion_ros.boxes import Box, are_apart, as_box, middle, moved_to, overlap
 from quadfusion_ros.tracking.bases.interface import Candidate
 from quadfusion_ros.tracking.descriptors import Descriptor
 from quadfusion_ros.tracking.evidence import LINK_WEIGHTS, link_cues
@@ -82,9 +82,11 @@ class Tracklet:
 
     def places(self, stamp: float, camera: np.ndarray) -> list[Box]:
         """Where it is if it kept its course in the image, and if the camera has turned from it."""
-        expected, shift = self.motion.predict(stamp), camera - self.camera
-        turned = [centred(centre(self.motion.box) + shift, expected[2:])] if shift.any() else []
-        return [expected, *turned]
+        expected, (across, down) = self.motion.predict(stamp), (camera - self.camera).tolist()
+        if not (across or down):
+            return [expected]
+        x, y = middle(self.motion.box)
+        return [expected, moved_to(expected, x + across, y + down)]
 
     def link_cues(
         self, measurements: Sequence[Measurement], stamp: float, camera: np.ndarray
@@ -131,19 +133,18 @@ def link_probabilities(
 
 def distinct_objects(candidates: Sequence[Candidate], expected: Box) -> list[Candidate]:
     """One candidate for each object in a window, best first, with the mean box of its masks."""
-    if not candidates:
-        return []
-    boxes = np.array([candidate.box for candidate in candidates])
-    merits = np.array([candidate.merit(expected) for candidate in candidates])
-    chosen: list[int] = []
-    for index in np.argsort(-merits, kind="stable"):
-        if all(are_apart(candidates[index].box, candidates[other].box) for other in chosen):
-            chosen.append(index)
-    objects = []
-    for index in chosen[:_MAX_OBJECTS]:
-        weights = np.exp(np.minimum(merits - merits[index], 0) / _AGREEMENT)
-        weights *= iou(boxes, boxes[index]) > 0.3
-        objects.append(replace(candidates[index], box=as_box(weights @ boxes / weights.sum())))
+    ranked = sorted(((c.merit(expected), c) for c in candidates), key=lambda pair: -pair[0])
+    chosen: list[tuple[float, Candidate]] = []
+    for merit, candidate in ranked:
+        if all(are_apart(candidate.box, other.box) for _, other in chosen):
+            chosen.append((merit, candidate))
+    objects, boxes = [], [candidate.box for _, candidate in ranked]
+    for best, candidate in chosen[:_MAX_OBJECTS]:
+        weights = [
+            math.exp(min(merit - best, 0) / _AGREEMENT) * (overlap(other.box, candidate.box) > 0.3)
+            for merit, other in ranked
+        ]
+        objects.append(replace(candidate, box=as_box(np.dot(weights, boxes) / sum(weights))))
     return objects
 
 

@@ -61,4 +61,6 @@ class CameraMotion:
 def _detail(picture: np.ndarray) -> np.ndarray:
     """Padded, so that large shifts do not wrap around."""
     grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY).astype(np.float32)
-    return np.pad(grey - cv2.blur(grey, (7, 7)), [(0, side // 2 + 1) for side in grey.shape])
+    below, beside = (side // 2 + 1 for side in grey.shape)
+    detail = grey - cv2.blur(grey, (7, 7))
+    return cv2.copyMakeBorder(detail, 0, below, 0, beside, cv2.BORDER_CONSTANT)

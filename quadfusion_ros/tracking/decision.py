@@ -6,7 +6,7 @@ from copy import copy
 
 import numpy as np
 
-from quadfusion_ros.boxes import Box, are_apart, area, centre, centred, intersection
+from quadfusion_ros.boxes import Box, are_apart, area, clipped, scaled
 from quadfusion_ros.sensors.frame import Size
 from quadfusion_ros.tracking.association import (
     Measurement,
@@ -59,7 +59,7 @@ class SequentialTest:
             tracklet.motion.zoom(factor)
 
     def resize(self, size: Size) -> None:
-        factors, self.size = np.divide(size, self.size), size
+        factors, self.size = (size[0] / self.size[0], size[1] / self.size[1]), size
         for tracklet in (*self.tracklets, self.home):
             tracklet.motion.rescale(factors)
 
@@ -167,8 +167,7 @@ class SequentialTest:
         away = self._away(self.home, box, stamp) / settings.home_range / (1 + unseen)
         # Whoever comes in where the target went out is no likelier than anyone else.
         expected = self.home.motion.predict(stamp)
-        inside = area(intersection(expected, (0, 0, *self.size))) / area(expected)
-        inside = float(inside) * (1 - self._exited)
+        inside = float(area(clipped(expected, self.size)) / area(expected)) * (1 - self._exited)
         return math.exp(-away - unseen / settings.home_time) * inside**2
 
     @property
@@ -239,13 +238,12 @@ def _assign(links: np.ndarray) -> list[int | None]:
 
 def _may_be_part(box: Box, whole: Box) -> bool:
     """A mask often comes in pieces."""
-    around = centred(centre(whole), np.multiply(whole[2:], 1.5))
-    return bool(area(box) < area(whole) / 2) and not are_apart(box, around, 0.1)
+    return bool(area(box) < area(whole) / 2) and not are_apart(box, scaled(whole, 1.5), 0.1)
 
 
 def _frozen(tracklet: Tracklet) -> Tracklet:
     frozen = copy(tracklet)
-    frozen.motion = tracklet.motion.copy()
+    frozen.motion = copy(tracklet.motion)
     return frozen
 
 

@@ -1,11 +1,11 @@
 """Where a target should be next, and how large."""
 
 import math
-from copy import copy
+from collections.abc import Iterable
 
-import numpy as np
+from quadfusion_ros.boxes import Box, middle
 
-from quadfusion_ros.boxes import Box, area, centre, centred
+Pair = tuple[float, float]  # along x and y; plain numbers are many times faster than NumPy's
 
 # Time constants, in seconds.
 _VELOCITY_MEMORY = 0.15
@@ -27,64 +27,63 @@ class Motion:
     def __init__(self, box: Box, stamp: float) -> None:
         self.stamp = stamp
         self.innovation = 0.0  # pixels by which recent predictions have missed
-        self._position, self._velocity = centre(box), np.zeros(2)
-        self._centre = centre(box)  # of the latest box
-        self._usual_size, self._size = np.array(box[2:], float), np.array(box[2:], float)
+        self._position = self._centre = middle(box)  # the latter is of the latest box
+        self._velocity: Pair = (0.0, 0.0)
+        self._usual_size = self._size = box[2:]
 
     @property
     def box(self) -> Box:
         """The latest box, steadied."""
-        return centred(self._centre, self._size)
+        return *_plus(self._centre, self._size, -0.5), *self._size
 
     def predict(self, stamp: float) -> Box:
-        travel = self._velocity * _COASTING * _gain(max(stamp - self.stamp, 0), _COASTING)
-        return centred(self._position + travel, self._usual_size)
+        travel = _COASTING * _gain(max(stamp - self.stamp, 0), _COASTING)
+        position = _plus(self._position, self._velocity, travel)
+        return *_plus(position, self._usual_size, -0.5), *self._usual_size
 
     def spread(self, stamp: float) -> float:
         """By how many target sizes a prediction for `stamp` is likely to miss."""
-        size = max(math.sqrt(self._usual_size.prod()), _SMALLEST)
+        size = max(math.sqrt(math.prod(self._usual_size)), _SMALLEST)
         return _JITTER + self.innovation / size + _WANDER * max(stamp - self.stamp, 0)
-
-    def copy(self) -> "Motion":
-        twin = copy(self)
-        twin._position, twin._centre = self._position.copy(), self._centre.copy()
-        twin._velocity, twin._size = self._velocity.copy(), self._size.copy()
-        twin._usual_size = self._usual_size.copy()
-        return twin
 
     def observe(self, box: Box, stamp: float, trust: float) -> None:
         """`trust`, from 0 to 1, is how far the box may move the usual size."""
-        elapsed = stamp - self.stamp
-        position, expected = centre(box), self.predict(stamp)
+        elapsed, size = stamp - self.stamp, box[2:]
+        position, expected = middle(box), self.predict(stamp)
         if is_swollen(box, expected):
             # The target is somewhere in that box: most likely as near as can be to its course.
-            slack = np.maximum(box[2:] - self._usual_size, 0) / 2
-            position -= _DOUBT * np.clip(position - centre(expected), -slack, slack)
+            misses, slacks = _plus(position, middle(expected), -1), _plus(size, expected[2:], -1)
+            x, y = map(_limited, misses, slacks)
+            position = _plus(position, (x, y), -_DOUBT)
         if elapsed > 0:
-            miss = float(np.linalg.norm(position - centre(expected)))
+            miss = math.dist(position, middle(expected))
             self.innovation = max(miss, self.innovation * (1 - _gain(elapsed, _INNOVATION_MEMORY)))
-            velocity = (position - self._position) / elapsed
-            self._velocity += _gain(elapsed, _VELOCITY_MEMORY) * (velocity - self._velocity)
-            self._usual_size *= _step(box[2:] / self._usual_size, elapsed, _USUAL_SIZE) ** trust
-            self._size *= _step(box[2:] / self._size, elapsed, _REPORTED_SIZE)
-        self._position, self._centre, self.stamp = position, centre(box), stamp
+            surprise = _plus(_plus(position, self._position, -1), self._velocity, -elapsed)
+            rate = _gain(elapsed, _VELOCITY_MEMORY) / elapsed
+            self._velocity = _plus(self._velocity, surprise, rate)
+            self._usual_size = _resized(self._usual_size, size, elapsed, _USUAL_SIZE, trust)
+            self._size = _resized(self._size, size, elapsed, _REPORTED_SIZE, 1)
+        self._position, self._centre, self.stamp = position, middle(box), stamp
 
-    def shift(self, pixels: np.ndarray) -> None:
-        self._position, self._centre = self._position + pixels, self._centre + pixels
+    def shift(self, pixels: Iterable[float]) -> None:
+        x, y = map(float, pixels)
+        self._position, self._centre = _plus(self._position, (x, y)), _plus(self._centre, (x, y))
 
     def zoom(self, factor: float) -> None:
-        self._usual_size *= factor
-        self._size *= factor
+        self._usual_size = _times(self._usual_size, (factor, factor))
+        self._size = _times(self._size, (factor, factor))
 
-    def rescale(self, factors: np.ndarray) -> None:
+    def rescale(self, factors: Pair) -> None:
         """The image has changed size."""
-        for values in (self._position, self._centre, self._velocity, self._usual_size, self._size):
-            values *= factors
+        pairs = self._position, self._centre, self._velocity, self._usual_size, self._size
+        self._position, self._centre, self._velocity, self._usual_size, self._size = (
+            _times(pair, factors) for pair in pairs
+        )
 
 
 def is_swollen(box: Box, expected: Box) -> bool:
     """Whether a box is so much larger than expected that it may hold a neighbour too."""
-    return bool(area(box) > _SWOLLEN * area(expected))
+    return box[2] * box[3] > _SWOLLEN * expected[2] * expected[3]
 
 
 def distance(first: Box, second: Box) -> float:
@@ -93,11 +92,27 @@ def distance(first: Box, second: Box) -> float:
     return math.hypot(across, down) / max(math.sqrt(second[2] * second[3]), _SMALLEST)
 
 
-def _step(ratios: np.ndarray, elapsed: float, time_constants: tuple[float, float]) -> np.ndarray:
-    """The part of a change of size that is taken now."""
-    growing, shrinking = (_gain(elapsed, constant) for constant in time_constants)
-    return ratios ** np.where(ratios > 1, growing, shrinking)
+def _resized(size: Pair, seen: Pair, elapsed: float, time_constants: Pair, trust: float) -> Pair:
+    """`size`, after the part of its change to `seen` that is taken now."""
+    width, height = (
+        old * (new / old) ** (trust * _gain(elapsed, time_constants[int(new <= old)]))
+        for old, new in zip(size, seen, strict=True)
+    )
+    return width, height
+
+
+def _limited(miss: float, slack: float) -> float:
+    """To half of the `slack`, either way."""
+    return math.copysign(min(abs(miss), max(slack, 0) / 2), miss)
+
+
+def _plus(pair: Pair, other: Pair, factor: float = 1) -> Pair:
+    return pair[0] + factor * other[0], pair[1] + factor * other[1]
+
+
+def _times(pair: Pair, factors: Pair) -> Pair:
+    return pair[0] * factors[0], pair[1] * factors[1]
 
 
 def _gain(elapsed: float, time_constant: float) -> float:
-    return float(-np.expm1(-elapsed / time_constant))
+    return -math.expm1(-elapsed / time_constant)

@@ -6,16 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from quadfusion_ros.boxes import (
-    Box,
-    are_apart,
-    area,
-    as_box,
-    centre,
-    centred,
-    intersection,
-    overlap,
-)
+from quadfusion_ros.boxes import Box, are_apart, area, clipped, middle, moved_to, overlap, scaled
 from quadfusion_ros.sensors.aligned_frame import AlignedFrame
 from quadfusion_ros.tracking.association import Measurement, Tracklet, distinct_objects
 from quadfusion_ros.tracking.bases.interface import MAX_WINDOWS, Base, Candidate, Query
@@ -203,7 +194,7 @@ class SingleTargetTracker:
         """In every other frame, `box` at another scale."""
         self._zooms += 1
         zoom = _ZOOMS[self._zooms // 2 % len(_ZOOMS)]
-        return [centred(centre(box), np.multiply(box[2:], zoom))] * (self._zooms % 2)
+        return [scaled(box, zoom)] * (self._zooms % 2)
 
     def _measure(
         self,
@@ -260,7 +251,7 @@ class SingleTargetTracker:
             return
         self.reacquisitions += self.candidate is None
         self.score, self.last_seen, self._lost_since = score, aligned.stamp, math.nan
-        box = as_box(intersection(target.motion.box, (0, 0, *aligned.size)))
+        box = clipped(target.motion.box, aligned.size)
         self.candidate = replace(objects[target.last], box=box)
         self._camera.remember(aligned, self.candidate.main_sensor, box)
 
@@ -300,4 +291,5 @@ def _is_due(tracklet: Tracklet) -> bool:
 
 def _within(box: Box, size: tuple[int, int]) -> Box:
     """The box, moved until its centre is in the image."""
-    return centred(np.clip(centre(box), 0, size), box[2:])
+    x, y = middle(box)
+    return moved_to(box, min(max(x, 0), size[0]), min(max(y, 0), size[1]))

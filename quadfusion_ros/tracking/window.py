@@ -1,5 +1,6 @@
 """Cut windows out of the sensors' views, aligning them on the way."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -11,7 +12,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from quadfusion_ros.boxes import Box, as_box, centre, centred, intersection
+from quadfusion_ros.boxes import Box, clipped, scaled
+from quadfusion_ros.kernels import BOX, kernel
 from quadfusion_ros.sensors.aligned_frame import View
 
 _OUTSIDE = 128  # mid-grey, which for events is also "nothing happened"
@@ -63,29 +65,31 @@ def crop(view: View, windows: Sequence[Window], size: int, device: torch.device)
     return crop_on_device(view, windows, size, device)
 
 
-def _sampling(view: View, window: Window, size: int) -> tuple[np.ndarray, int]:
-    """The map from window units to the view's pixel centres, and samples per output pixel."""
-    assert view.to_reference is not None
-    x, y, width, height = window.box
-    placing = [[width, 0, x - 0.5], [0, height, y - 0.5], [0, 0, 1]]
-    _, inverse = cv2.invert(np.asarray(view.to_reference, float))  # NumPy's is slower
-    matrix = np.asarray(inverse, float) @ np.array(placing)
-    matrix /= matrix[2] @ (0.5, 0.5, 1)
-    shrinkage = abs(cv2.determinant(matrix)) ** 0.5 / size
-    return matrix, min(max(round(shrinkage), 1), _MAX_OVERSAMPLING)
+@kernel(f"(f8[:, ::1], {BOX}, i8, f8)")
+def _sampling(
+    from_reference: np.ndarray, box: Box, size: int, spacing: float
+) -> tuple[np.ndarray, int]:
+    """How to sample `box` for an output of `size`, about every `spacing` pixels of the view.
+
+    Returns the map from the samples to the view's pixels, and the samples along an output pixel.
+    """
+    x, y, width, height = box
+    (a, b, c), (d, e, f), (g, h, i) = from_reference
+    depth = g * (x - 0.5 + width / 2) + h * (y - 0.5 + height / 2) + i  # of the middle
+    determinant = a * (e * i - f * h) - b * (d * i - f * g) + c * (d * h - e * g)
+    shrinkage = math.sqrt(abs(determinant * width * height / depth**3)) / size
+    samples = min(max(round(shrinkage / spacing), 1), _MAX_OVERSAMPLING)
+    across, down = width / (size * samples), height / (size * samples)
+    matrix = from_reference / depth
+    for row in matrix:
+        row[2] += row[0] * (x - 0.5 + across / 2) + row[1] * (y - 0.5 + down / 2)
+        row[0] *= across
+        row[1] *= down
+    return matrix, samples
 
 
 def crop_on_host(view: View, window: Window, size: int) -> np.ndarray:
-    matrix, samples = _sampling(view, window, size)
-    side = size * samples
-    matrix = matrix @ [[1 / side, 0, 0.5 / side], [0, 1 / side, 0.5 / side], [0, 0, 1]]
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    # The affine warp takes half the time.
-    warp, rows = (cv2.warpPerspective, 3) if matrix[2, :2].any() else (cv2.warpAffine, 2)
-    pixels = warp(view.image, matrix[:rows], (side, side), flags=flags, borderValue=(_OUTSIDE,) * 3)
-    if samples > 1:
-        pixels = cv2.resize(pixels, (size, size), interpolation=cv2.INTER_AREA)
-    return pixels if pixels.ndim == 3 else cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB)
+    return _resampled(view, *_sampling(view.from_reference, window.box, size, 1), (size, size))
 
 
 def shrunk(view: View, size: tuple[int, int], side: int) -> np.ndarray:
@@ -95,14 +99,26 @@ def shrunk(view: View, size: tuple[int, int], side: int) -> np.ndarray:
     """
     made = _shrunk.setdefault(view, {})
     if (size, side) not in made:
-        width, height = np.maximum(np.multiply(size, side / max(size)).astype(int), 1)
-        made[size, side] = crop_on_host(view, Window(0, 0, max(size)), side)[:height, :width]
+        width, height = (max(int(length * (side / max(size))), 1) for length in size)
+        # Only correlations read it, and a bilinear sample touches two pixels.
+        sampling = _sampling(view.from_reference, (0, 0, max(size), max(size)), side, 2)
+        made[size, side] = _resampled(view, *sampling, (width, height))
     return made[size, side]
+
+
+def _resampled(view: View, matrix: np.ndarray, samples: int, size: tuple[int, int]) -> np.ndarray:
+    flags, fine = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, (size[0] * samples, size[1] * samples)
+    # The affine warp takes half the time.
+    warp, rows = (cv2.warpPerspective, 3) if matrix[2, 0] or matrix[2, 1] else (cv2.warpAffine, 2)
+    pixels = warp(view.image, matrix[:rows], fine, flags=flags, borderValue=(_OUTSIDE,) * 3)
+    if samples > 1:
+        pixels = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
+    return pixels if pixels.ndim == 3 else cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB)
 
 
 def is_uniform(view: View, box: Box, size: tuple[int, int]) -> bool:
     """Whether a box and its surroundings are of one flat colour."""
-    around = as_box(intersection(centred(centre(box), np.multiply(box[2:], 2)), (0, 0, *size)))
+    around = clipped(scaled(box, 2), size)
     middle = crop_on_host(view, Window.of(around), 32)[2:-2, 2:-2]
     return bool(np.ptp(middle, axis=(0, 1)).max() <= _FLAT)
 
@@ -122,9 +138,10 @@ def crop_on_device(
 ) -> Tensor:
     """Upload the view once, and sample all its windows in one call."""
     height, width = view.image.shape[:2]
-    matrices, sample_counts = zip(*(_sampling(view, w, size) for w in windows), strict=True)
-    samples = max(sample_counts)
+    samplings = [_sampling(view.from_reference, window.box, size, 1) for window in windows]
+    samples = max(count for _, count in samplings)
     side = size * samples
+    matrices = [m @ [[n * size, 0, -0.5], [0, n * size, -0.5], [0, 0, 1]] for m, n in samplings]
     to_unit = [[2 / width, 0, 1 / width - 1], [0, 2 / height, 1 / height - 1], [0, 0, 1]]
     maps = torch.tensor(np.array(to_unit) @ np.stack(matrices), dtype=torch.float32)
     points = _pixel_centres(side, device) @ maps.to(device, non_blocking=True).transpose(1, 2)

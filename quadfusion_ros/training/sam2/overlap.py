@@ -8,7 +8,7 @@ from quadfusion_ros.boxes import iou
 from quadfusion_ros.model.clarity import box_fit, box_spans
 from quadfusion_ros.model.sam2.decoder import Masks
 from quadfusion_ros.model.sam2.memory import ANCHOR
-from quadfusion_ros.tracking.bases.sam2.masks import components, extent
+from quadfusion_ros.tracking.bases.sam2.components import components, extent
 
 
 def first_frame_bank(memories: Tensor, pointers: Tensor, slots: int = 1) -> tuple[Tensor, ...]:
@@ -27,7 +27,7 @@ def chosen_mask(masks: Masks) -> Tensor:
 
 def box_overlap(logits: Tensor, boxes: Tensor) -> Tensor:
     """The IoU of the box that the tracker would make of each mask."""
-    objects = map(components, logits.detach().cpu().numpy())
+    objects = map(components, logits.detach().float().contiguous().cpu().numpy())
     found = [extent(main[0][0]) if main else (0, 0, 0, 0) for main in objects]
     return torch.from_numpy(iou(found, boxes.cpu().numpy())).float()
 

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from quadfusion_ros.tracking.bases.sam2.masks import Margins, components, extent, mask_of, overlay
+from quadfusion_ros.tracking.bases.sam2.components import components, extent
+from quadfusion_ros.tracking.bases.sam2.masks import Margins, mask_of, overlay
 
 
 def mask(*blocks):

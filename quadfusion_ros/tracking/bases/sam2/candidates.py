@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 from torch import Tensor
 
-from quadfusion_ros.boxes import Box, as_box, centre, centred, intersection, overlap
+from quadfusion_ros.boxes import Box, clipped, middle, moved_to, overlap
 from quadfusion_ros.model.sam2.decoder import BOX_MASKS, MASKS, Masks
 from quadfusion_ros.tracking.bases.interface import Candidate
+from quadfusion_ros.tracking.bases.sam2.components import components
 from quadfusion_ros.tracking.bases.sam2.decoder_output import DecoderOutput, read_back
-from quadfusion_ros.tracking.bases.sam2.masks import Margins, components, mask_of
+from quadfusion_ros.tracking.bases.sam2.masks import Margins, mask_of
 from quadfusion_ros.tracking.motion import is_swollen
 from quadfusion_ros.tracking.track import Mask
 
@@ -120,7 +121,7 @@ class CandidateExtractor:
         self, box: Box, score: float, logits: np.ndarray, pointer: Tensor, affinity: float
     ) -> Iterator[Sam2Candidate]:
         """A candidate of the part of `box` that is in the image, if there is any."""
-        output, box = self.output, as_box(intersection(box, (0, 0, *self.image_size)))
+        output, box = self.output, clipped(box, self.image_size)
         if min(box[2:]) >= 1:
             mask, observation = Mask(logits, output.window.box), Sam2Observation(output, pointer)
             tokens = output.response.features
@@ -130,6 +131,11 @@ class CandidateExtractor:
 def _drawn_to(peak: Box, candidate: Candidate, image_size: tuple[int, int]) -> Candidate:
     if overlap(peak, candidate.box) < 0.2:
         return candidate
-    middle, half = centre(candidate.box), np.divide(candidate.box[2:], 2)
-    middle = (middle + _PEAK_PULL * (centre(peak) - middle)).clip(half, image_size - half)
-    return replace(candidate, box=centred(middle, candidate.box[2:]))
+    box = candidate.box
+    x, y = (
+        min(max(own + _PEAK_PULL * (wanted - own), side / 2), limit - side / 2)
+        for own, wanted, side, limit in zip(
+            middle(box), middle(peak), box[2:], image_size, strict=True
+        )
+    )
+    return replace(candidate, box=moved_to(box, x, y))

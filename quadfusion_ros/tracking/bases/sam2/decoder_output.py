@@ -60,6 +60,8 @@ def decoder_outputs(
 
 def read_back(*tensors: Tensor) -> list[np.ndarray]:
     """Bring several tensors to the host in one transfer."""
+    if tensors[0].is_cpu:
+        return [tensor.float().contiguous().numpy() for tensor in tensors]
     packed = torch.cat([tensor.flatten().float() for tensor in tensors]).cpu()
     parts = packed.split([tensor.numel() for tensor in tensors])
     return [part.reshape(x.shape).numpy() for part, x in zip(parts, tensors, strict=True)]

@@ -7,11 +7,9 @@ import cv2
 import numpy as np
 
 from quadfusion_ros.boxes import Box, centre, centred, overlap
+from quadfusion_ros.tracking.bases.sam2.components import components, extent
 
-_MIN_PART = 0.15  # of the largest part's area; anything smaller is a speck
-_MAX_PARTS = 3
 _FIT = 0.25  # what filling the box counts, beside the quality of a mask
-_MAX_GAP = 0.5  # of the largest part's side; parts that lie farther apart are separate objects
 _USUAL_MARGIN = 1.04  # how much larger than a mask's extent boxes are drawn
 _OWN_MARGIN = 0.6  # how far one frame's margin is believed over the usual one
 
@@ -61,53 +59,6 @@ def mask_of(
                 options.append((qualities[choice] + _FIT * fit, choice, main))
     _, choice, logits = max(options, key=lambda option: option[0])
     return logits, choice
-
-
-def components(logits: np.ndarray) -> list[tuple[np.ndarray, float]]:
-    """The objects that a mask may mean, each with its share of the mask.
-
-    A mask in pieces is either one object behind something, or the target and its neighbours.
-    """
-    count, labels, stats, _ = cv2.connectedComponentsWithStats((logits > 0).view(np.uint8))
-    if count <= 2:
-        return [(logits, 1.0)] * (count - 1)
-    areas = stats[:, cv2.CC_STAT_AREA]
-    areas[0] = 0
-    largest = np.argsort(-areas)[:_MAX_PARTS]
-    parts = [part for part in largest if areas[part] >= _MIN_PART * areas.max()]
-    groups = [[part] for part in parts]
-    corners, sizes = stats[parts, :2], stats[parts, 2:4]
-    span = (corners + sizes).max(0) - corners.min(0)
-    if len(parts) > 1 and (span - sizes.sum(0) < _MAX_GAP * sizes.max(0)).all():
-        groups.insert(0, parts)
-    outside = -abs(logits)
-    return [
-        (
-            np.where(np.bincount(group, minlength=count)[np.asarray(labels, int)], logits, outside),
-            float(areas[group].sum() / areas.sum()),
-        )
-        for group in groups
-    ]
-
-
-def extent(logits: np.ndarray) -> Box:
-    """The box of a non-empty mask, finer than one cell."""
-    (left, right), (top, bottom) = _span(logits.max(0)), _span(logits.max(1))
-    return left, top, right - left, bottom - top
-
-
-def _span(profile: np.ndarray) -> tuple[float, float]:
-    """Where the profile first and last crosses zero."""
-    (inside,) = (profile > 0).nonzero()
-    first, last, cells = int(inside[0]), int(inside[-1]), len(profile)
-
-    def reach(cell: int, outer: int) -> float:
-        if not 0 <= outer < cells:
-            return 0.5
-        return float(profile[cell] / (profile[cell] - profile[outer]))
-
-    low, high = first + 0.5 - reach(first, first - 1), last + 0.5 + reach(last, last + 1)
-    return low / cells, high / cells
 
 
 def _filled(box: Box, cells: int) -> np.ndarray:
