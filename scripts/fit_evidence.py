@@ -100,7 +100,8 @@ def record(tracker: Tracker, trial: IdentityTrial, guided: int) -> list[Sample]:
                 single.search_only()
                 single.lose()
             single.truth, single.judged = trial.truth[index], trial.judged[index]
-            follow(tracker.base, {single: None}, aligned, tracker.config.min_score)
+            trusted = follow(tracker.base, {single: None}, aligned, tracker.config.min_score)
+            tracker.base.update_memory(trusted)
     return single.samples
 
 

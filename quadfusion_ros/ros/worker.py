@@ -100,6 +100,10 @@ class Worker:
         now = time.monotonic()
         self.timings.append(FrameTiming(now, now - received, tracked - started))
         self.frames += 1
+        try:
+            self._tracker.learn()
+        except Exception as error:  # noqa: BLE001  The tracks were right; one memory is missing.
+            self._note("learning failed", error)
 
     def _prepare(self, capture: Capture, received: float) -> None:
         """Bring the tracker up to date with what happened since its last frame."""
@@ -155,7 +159,7 @@ class Worker:
                 if frame is not present:
                     tracker.add_detections(frame, detected, since=since)
                     detected = None
-        return tracker.update(present) if detected is None else tracker.update(present, detected)
+        return tracker.update(present, detected, defer=True)
 
     def _publish(self, report: Report) -> None:
         try:

@@ -109,9 +109,8 @@ def event_picture(counts: np.ndarray) -> np.ndarray:
 
 
 def _to_uint8(image: np.ndarray, gain: float, offset: float) -> np.ndarray:
-    return _stretched(np.require(image, requirements="CA").ravel(), gain, offset).reshape(
-        image.shape
-    )
+    values = np.require(image, requirements=("C", "ALIGNED")).ravel()
+    return _stretched(values, gain, offset).reshape(image.shape)
 
 
 @kernel(*(f"(Array({np.dtype(kind)}, 1, 'C', readonly=True), f4, f4)" for kind in _PLAIN_TYPES))

@@ -77,8 +77,9 @@ class SequentialTest:
             others = [t for t in seen if are_apart(t.last.box, target.last.box, 0.1)]
             if any(other.likeness > max(target.likeness, 0) + settings.upset for other in others):
                 target.doubt = 1.0  # the two may have been swapped
-            elif target.log_odds >= settings.sure:
+            elif self.is_sure(target):
                 self.home, self._anywhere = _frozen(target), False
+                target.unreachable = False  # it did get there
                 for other in others:
                     other.distractor |= not _may_be_part(other.last.box, target.last.box)
                     other.marked = other.likeness
@@ -203,6 +204,9 @@ class SequentialTest:
         rivals = (t for t in self.tracklets if t is not tracklet and not t.distractor)
         odds = sum(math.exp(t.log_odds) for t in rivals if t.seen >= tracklet.born)
         return tracklet.log_odds - math.log1p(odds)
+
+    def is_sure(self, tracklet: Tracklet) -> bool:
+        return self.margin(tracklet) >= self.settings.sure
 
     def hides_distractor(self, box: Box, stamp: float) -> bool:
         """Whether a distractor has just vanished into `box`, which may then hold both."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from quadfusion_ros.boxes import Box
 from quadfusion_ros.sensors.aligned_frame import AlignedFrame
-from quadfusion_ros.tracking.bases.interface import Base
+from quadfusion_ros.tracking.bases.interface import Base, Candidate
 from quadfusion_ros.tracking.single_target import SingleTargetTracker
 
 
@@ -15,12 +15,15 @@ def follow(
     trackers: Mapping[SingleTargetTracker, np.ndarray | None],
     aligned: AlignedFrame,
     min_score: float,
-) -> None:
-    """`trackers` maps each to its sentence's token, if it has one."""
+) -> list[tuple[object, Candidate]]:
+    """`trackers` maps each to its sentence's token, if it has one.
+
+    Returns what `Base.update_memory` must be given before the next frame.
+    """
     plans = {tracker: tracker.queries(aligned, token) for tracker, token in trackers.items()}
     plans = {tracker: plan for tracker, plan in plans.items() if plan}
     if not plans:
-        return
+        return []
     answers = iter(base.predict(aligned, [query for plan in plans.values() for query in plan]))
     found = {tracker: [next(answers) for _ in plan] for tracker, plan in plans.items()}
 
@@ -32,4 +35,4 @@ def follow(
             updates.append((tracker.appearance, trusted))
         if tracker.candidate:
             taken.append(tracker.candidate.box)
-    base.update_memory(updates)
+    return updates

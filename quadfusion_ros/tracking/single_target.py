@@ -157,7 +157,7 @@ class SingleTargetTracker:
         recent = [t for t in test.tracklets if stamp - t.seen <= SETTINGS.grace]
         known = [homes[0], *(tracklet.motion.predict(stamp) for tracklet in recent)]
         if self.candidate and test.leader:
-            if test.leader.log_odds >= SETTINGS.sure:
+            if test.is_sure(test.leader):
                 return [homes[0], *self._redetector.survey(aligned, known)]
             rivals = [t for t in recent if t is not test.leader and t.probability > _RIVAL]
             if rivals:
@@ -271,7 +271,7 @@ class SingleTargetTracker:
         """Whether the network may remember it too."""
         seen, stamp = target.last, aligned.stamp
         growth = area(seen.box) / area(target.motion.predict(stamp))
-        if target.log_odds < SETTINGS.sure or seen.score < SETTINGS.trusted_score:
+        if not self._test.is_sure(target) or seen.score < SETTINGS.trusted_score:
             return False
         if growth > _TOO_LARGE or self._test.hides_distractor(seen.box, stamp):
             return False

@@ -17,6 +17,7 @@ from quadfusion_ros.model.hub import is_local, model_folder
 from quadfusion_ros.sensors.aligned_frame import AlignedFrame, FrameAligner
 from quadfusion_ros.sensors.frame import Frame
 from quadfusion_ros.sensors.stream import JUMP, SECOND
+from quadfusion_ros.tracking.bases.interface import Candidate
 from quadfusion_ros.tracking.bases.loading import make_base, warm_up
 from quadfusion_ros.tracking.multi_target import follow
 from quadfusion_ros.tracking.request import Point, asks_for_group, check_request, has_detector
@@ -62,6 +63,7 @@ class Tracker:
             self._starter.load_segmenter()
         self._ids, self._roster = ids, Roster(ids)
         self.aligned: AlignedFrame | None = None  # the present frame
+        self._trusted: list[tuple[object, Candidate]] = []  # and what is still to be learnt of it
         self.reset()
         logger.info("Tracking with %s", self.summary)
         if executor and self.grounder:
@@ -149,8 +151,15 @@ class Tracker:
         self._starter.take(self._roster, aligned, [*detections], passed)
         self._roster.review(aligned.stamp)
 
-    def update(self, frame: Frame, detections: Iterable[Detection] | None = None) -> list[Track]:
-        """Track every target into `frame`. `detections` are your own detector's, of this frame."""
+    def update(
+        self, frame: Frame, detections: Iterable[Detection] | None = None, *, defer: bool = False
+    ) -> list[Track]:
+        """Track every target into `frame`. `detections` are your own detector's, of this frame.
+
+        With `defer` it returns the same tracks sooner. Act on them, and then call `learn`; until
+        then, leave the frame's arrays as they are.
+        """
+        self.learn()
         aligned = self._aligner.build(frame)
         self._enter(aligned)
 
@@ -179,7 +188,16 @@ class Tracker:
         for target in present:
             self._starter.check(target, aligned)
         self._roster.review(aligned.stamp)
+        if not defer:
+            self.learn()
         return self.tracks
+
+    def learn(self) -> None:
+        """Write the memories of the last frame, if `update` has deferred that."""
+        trusted, self._trusted = self._trusted, []
+        if trusted:
+            with self.runtime.running():
+                self.base.update_memory(trusted)
 
     def interrupt(self) -> list[Track]:
         """The input has stopped, so nothing is being seen."""
@@ -191,7 +209,7 @@ class Tracker:
     def reset(self) -> None:
         """Forget the targets, the clock and the sensors, to start on another recording."""
         self.clear_target()
-        self._roster = Roster(self._ids)
+        self._roster, self._trusted = Roster(self._ids), []
         self._starter.forget_detections()
         self._aligner = FrameAligner(self.config)
         self.aligned = None
@@ -224,6 +242,7 @@ class Tracker:
         is_alone = len([*self._roster]) == 1
         for _ in range(len(target.backlog) if is_alone else min(_CATCH_UP, len(target.backlog))):
             self._follow([target], past := target.backlog.popleft())
+            self.learn()
         if target.group and target.box and not target.backlog:
             held = self._roster.held(past.stamp, target)
             if any(iou(target.box, box) > _SAME_OBJECT for box in held):
@@ -246,7 +265,7 @@ class Tracker:
                 else:
                     tracker.lose()
         with self.runtime.running():
-            follow(self.base, wanted, aligned, self.config.min_score)
+            self._trusted += follow(self.base, wanted, aligned, self.config.min_score)
         for target in targets:
             if target.tracker:
                 target.trail.append((aligned.stamp, target.box))

@@ -21,7 +21,7 @@ def breakable(name, function):
     return call
 
 
-def faulty_update(tracker, frame):
+def faulty_update(tracker, *arguments, **options):
     fault = Path(os.environ["FAULT_FILE"])
     if fault.read_text() == "fail":
         raise RuntimeError("CUDA out of memory")
@@ -30,7 +30,7 @@ def faulty_update(tracker, frame):
     while fault.read_text() == "hang":
         fault.with_suffix(".hanging").touch()
         time.sleep(0.05)
-    return update(tracker, frame)
+    return update(tracker, *arguments, **options)
 
 
 if __name__ == "__main__":

@@ -81,6 +81,22 @@ def test_two_equal_candidates_keep_it_lost_also_after_one_has_gone(rate):
     assert set(scenario.play(5, thing(400, 5))) == {None}
 
 
+def test_a_track_that_may_have_slipped_does_not_rule_out_a_rival_with_its_own_odds():
+    scenario = Scenario(30)
+    scenario.play(1, thing(100, 1))
+    scenario.test.leader.log_odds, scenario.test.leader.doubt = 0.3, 1.0  # as after a weak link
+    scenario.play(2, thing(100, 1), thing(135, 1, who=1))
+    assert not any(tracklet.distractor for tracklet in scenario.test.tracklets)
+    assert not any(map(scenario.test.is_sure, scenario.test.tracklets))
+
+
+@RATES
+def test_a_target_that_was_found_out_of_reach_is_then_held_like_any_other(rate):
+    scenario = Scenario(rate)
+    assert scenario.play(2, thing(700, 6))[-1] == 700
+    assert set(scenario.play(5, thing(700, 1))) == {700}
+
+
 @RATES
 def test_a_swap_is_noticed_and_undone(rate):
     scenario = Scenario(rate)

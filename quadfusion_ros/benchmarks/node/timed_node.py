@@ -21,10 +21,14 @@ def run(file: Path) -> int:
 
     class TimedTracker(Tracker):
         def update(
-            self, frame: Frame, detections: Iterable[Detection] | None = None
+            self,
+            frame: Frame,
+            detections: Iterable[Detection] | None = None,
+            *,
+            defer: bool = False,
         ) -> list[Track]:
             started = time.monotonic()
-            tracks = super().update(frame, detections)
+            tracks = super().update(frame, detections, defer=defer)
             timings.append((frame.stamp, time.monotonic() - started))
             return tracks
 

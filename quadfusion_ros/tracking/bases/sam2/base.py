@@ -157,6 +157,7 @@ class Sam2Base:
                 state.memories.pop(sensor, None)
                 state.history.pop(sensor, None)
                 appearance.bank.forget(sensor)
+            appearance.bank.index()  # now, so that the next frame need not wait for it
 
     def warm_up(self, aligned: AlignedFrame, query: Query[Sam2Appearance], box: Box) -> None:
         """Run what only a doubtful frame asks for: a second mask in a window's middle."""
@@ -195,12 +196,13 @@ class Sam2Base:
             batch = [
                 replace(q, window=q.window.scaled(plan.grid / self._steps.grid)) for q in asked
             ]
-            fused = self._encoder(aligned, batch, plan.sensors, plan.grid).fuse(plan.sensors)
+            leading = [row for row, query in enumerate(asked) if query in firsts]
+            encoder = self._encoder(aligned, batch, plan.sensors, plan.grid)
+            fused = encoder.fuse(plan.sensors, leading)
             outputs = self._follow(batch, fused)
             # Memories follow the mix in a target's first window. Those of another mix find the
             # wrong thing, so that window is decoded again once they are rewritten.
-            pairs = zip(asked, outputs, strict=True)
-            if sum(q.appearance.bank.adapt(output.mix) for q, output in pairs if q in firsts):
+            if sum(asked[row].appearance.bank.adapt(outputs[row].mix) for row in leading):
                 outputs = self._follow(batch, fused)
             candidates = map(partial(self._candidates, aligned), batch, outputs)
             found.update(zip(asked, candidates, strict=True))
@@ -209,7 +211,7 @@ class Sam2Base:
     def _follow(
         self, queries: Sequence[Query[Sam2Appearance]], fused: FusedFeatures
     ) -> list[DecoderOutput]:
-        indices = [query.appearance.bank.index for query in queries]
+        indices = [query.appearance.bank.index() for query in queries]
         batch = indices[0] if len(indices) == 1 else map(torch.cat, zip(*indices, strict=True))
         *index, discriminants = batch
         masks = Masks(*self._steps.follow(*fused.features, *index))

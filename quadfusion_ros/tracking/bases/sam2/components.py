@@ -56,7 +56,7 @@ def _label(logits: np.ndarray) -> tuple[np.ndarray, list[tuple[int, int, int, in
                         labels[j, i], queue[area, 0], queue[area, 1] = len(stats), i, j
                         area += 1
         xs, ys = queue[:area, 0], queue[:area, 1]
-        stats.append((area, xs.min(), row, xs.max() + 1, ys.max() + 1))
+        stats.append((area, int(xs.min()), row, int(xs.max()) + 1, int(ys.max()) + 1))
     return labels, stats
 
 

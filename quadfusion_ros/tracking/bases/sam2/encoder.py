@@ -126,7 +126,9 @@ class MultimodalEncoder:
                 state.kept[sensor, self._grid] = _Kept(image, windows[row], encoding)
         return {sensor: self._encodings[sensor] for sensor in sensors}
 
-    def fuse(self, sensors: Sequence[Sensor]) -> FusedFeatures:
+    def fuse(self, sensors: Sequence[Sensor], leading: Sequence[int] = (0,)) -> FusedFeatures:
+        """Only the `leading` rows, each target's likeliest window, tell how well a sensor sees it:
+        another may lie on a blank wall."""
         encodings, present, count = self.encode(sensors), list(self._views), len(self.windows)
         sources = {sensor: encoding.coarse for sensor, encoding in encodings.items()}
         if len(sensors) == 1:
@@ -162,8 +164,8 @@ class MultimodalEncoder:
             torch.from_numpy(np.stack([_NO_LANGUAGE if x is None else x for x in tokens])),
             torch.tensor([float(token is not None) for token in tokens]),
         )
-        for row, state in reversed([*enumerate(self._states)]):
-            state.history.update(zip(sensors, history[row].split(1), strict=True))
+        for row in leading:
+            self._states[row].history.update(zip(sensors, history[row].split(1), strict=True))
         return FusedFeatures(self.windows, present, Features(*merged), sources, shares, sight)
 
     def _stacked(self, sensors: Sequence[Sensor]) -> list[Tensor]:

@@ -95,7 +95,6 @@ class MemoryBank:
                 memory.mix, self._index, written = shares, None, True
         return written
 
-    @property
     def index(self) -> tuple[Tensor, ...]:
         """The tensors of an `Index`, and then the discriminant."""
         if self._index is None:
