@@ -80,6 +80,9 @@ class SequentialTest:
             elif self.is_sure(target):
                 self.home, self._anywhere = _frozen(target), False
                 target.unreachable = False  # it did get there
+                for other in self.tracklets:
+                    if other is not target and other.log_odds > 0:  # or it stays a rival for good
+                        other.log_odds = -settings.sure
                 for other in others:
                     other.distractor |= not _may_be_part(other.last.box, target.last.box)
                     other.marked = other.likeness

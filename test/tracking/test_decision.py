@@ -90,6 +90,15 @@ def test_a_track_that_may_have_slipped_does_not_rule_out_a_rival_with_its_own_od
     assert not any(map(scenario.test.is_sure, scenario.test.tracklets))
 
 
+def test_a_rival_that_has_been_outdone_and_has_gone_is_forgotten():
+    scenario = Scenario(30)
+    scenario.test.leader.log_odds, scenario.test.leader.doubt = 0.3, 1.0
+    scenario.play(0.2, thing(100, 1), thing(135, 1, who=1))
+    assert all(tracklet.log_odds > 0 for tracklet in scenario.test.tracklets)
+    scenario.play(5, thing(100, 5))
+    assert scenario.test.margin(scenario.test.leader) == SETTINGS.bound
+
+
 @RATES
 def test_a_target_that_was_found_out_of_reach_is_then_held_like_any_other(rate):
     scenario = Scenario(rate)
