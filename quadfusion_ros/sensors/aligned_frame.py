@@ -30,6 +30,11 @@ class View:
     age: float = 0.0  # seconds by which the picture is older than the frame's stamp
 
     @cached_property
+    def is_blank(self) -> bool:
+        """Whether it is of one grey. A few pixels nearly always settle that."""
+        return not (np.ptp(self.image[::32, ::32]) or np.ptp(self.image))
+
+    @cached_property
     def from_reference(self) -> np.ndarray:
         assert self.to_reference is not None
         return cv2.invert(np.asarray(self.to_reference, float))[1]  # NumPy's is slower

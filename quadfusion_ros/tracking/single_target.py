@@ -213,7 +213,7 @@ class SingleTargetTracker:
                 ):
                     continue
                 new, view = self._weigh(aligned, candidate), aligned.views[candidate.main_sensor]
-                if new.evidence < 0 and np.ptp(view.image) == 0:
+                if new.evidence < 0 and view.is_blank:
                     continue  # a blank picture stands out from the window's padding
                 # A whole and its part, from windows of different scale: the better likeness stays.
                 if all(new.evidence > max(seen.evidence, -2) + 2 for seen in same):

@@ -5,7 +5,6 @@ import logging
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
 
-import numpy as np
 import torch
 
 from quadfusion_ros.boxes import Box, iou
@@ -114,7 +113,7 @@ class Tracker:
             self._roster.check_room(target_id)
         if (box or point is not None) and not aligned.usable:
             raise ValueError(f"the frame has no image aligned with the {'box' if box else 'point'}")
-        if point is not None and all(np.ptp(v.image) == 0 for v in aligned.usable.values()):
+        if point is not None and all(view.is_blank for view in aligned.usable.values()):
             raise ValueError("the frame is blank, so there is nothing under the point")
         is_group = asks_for_group(description, box, point)
         target = Target(target_id or 0, description, aligned.stamp, is_group)

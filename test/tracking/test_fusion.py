@@ -12,7 +12,10 @@ from quadfusion_ros.data.datasets import read_dataset
 from quadfusion_ros.data.demo_clip import demo_clip
 from quadfusion_ros.data.simulation.faults import Fault, degrade
 from quadfusion_ros.evaluation.protocol import one_pass
-from quadfusion_ros.sensors.frame import Sensor
+from quadfusion_ros.sensors.aligned_frame import FrameAligner
+from quadfusion_ros.sensors.frame import Frame, Sensor
+from quadfusion_ros.tracking.bases.interface import Query
+from quadfusion_ros.tracking.window import Window
 
 RGB, THERMAL = Sensor.RGB, Sensor.THERMAL
 
@@ -86,6 +89,20 @@ def test_an_unsure_middle_is_followed_by_each_sensors_whole_window(tracker, clip
     monkeypatch.setitem(tracker.runtime.steps, "encode", counting)
     one_pass(tracker, frames(), as_box(clip.boxes[0]))
     assert counts[2:] == [{192: 1}, {192: 1, 256: 2}]
+
+
+def test_a_look_at_a_blank_place_does_not_count_against_a_sensor(tracker, clip):
+    box, base = as_box(clip.boxes[0]), tracker.base
+    rgb = np.pad(clip.frames[0].rgb, [(0, 0), (0, 600), (0, 0)])
+    thermal = np.pad(clip.frames[0].thermal, [(0, 0), (0, 600)], "reflect")
+    aligned = FrameAligner(tracker.config).build(Frame(rgb, thermal))
+    histories = []
+    for survey in ([], [Window(rgb.shape[1] - 200, 100, 150)]):
+        appearance, _ = base.initialise(aligned, box, None)
+        queries = [Query(appearance, window, None, centred=True) for window in survey]
+        base.predict(replace(aligned), [Query(appearance, base.window(box), None, box), *queries])
+        histories.append(appearance.sensors.history[RGB].tolist())
+    assert histories[0] == histories[1]
 
 
 def test_real_smoke(tracker, data_root):

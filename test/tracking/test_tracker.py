@@ -44,6 +44,27 @@ def test_a_box_is_followed_and_the_same_on_every_run(tracker):
     assert runs[0] == runs[1]
 
 
+@pytest.mark.parametrize("learns", [True, False])
+def test_deferring_keeps_memories_out_of_the_call_and_changes_no_track(
+    tracker, learns, monkeypatch
+):
+    first, *rest = walk(8)
+    tracker.set_target(first, box=box_at(100))
+    plain = [tracker.update(later) for later in rest]
+    tracker.reset()
+    tracker.set_target(first, box=box_at(100))
+    monkeypatch.setitem(
+        tracker.runtime.steps, "write", write := mock.Mock(wraps=tracker.runtime.steps["write"])
+    )
+    for later, expected in zip(rest, plain, strict=True):
+        written = write.call_count
+        assert tracker.update(later, defer=True) == expected
+        if learns:
+            assert write.call_count == written
+            tracker.learn()
+    assert write.call_count >= 2
+
+
 @pytest.mark.parametrize(
     "sensors", [("thermal",), ("rgb", "thermal"), ("rgb", "thermal", "events")]
 )

@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 
@@ -26,6 +27,17 @@ def test_a_mask_in_pieces_is_read_as_a_whole_and_as_each_piece_but_specks():
     first, second, speck = (4, 4, 10, 10), (17, 4, 5, 10), (60, 60, 1, 1)
     assert boxes_in(first, second, speck) == [(4, 4, 18, 10), first, second]
     assert boxes_in() == []
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_largest_piece_is_the_one_that_opencv_finds(seed):
+    noise = np.random.default_rng(seed).normal(-0.1, 1, (48, 48)).astype(np.float32)
+    logits = cv2.GaussianBlur(noise, (0, 0), 0.5 + seed / 10)
+    _, labels = cv2.connectedComponents((logits > 0).view(np.uint8))
+    areas = np.bincount(labels.ravel())[1:]
+    largest = labels == 1 + areas.argmax()
+    (share,) = (share for part, share in components(logits) if ((part > 0) == largest).all())
+    assert share == pytest.approx(areas.max() / areas.sum())
 
 
 def test_pieces_far_apart_are_never_one_object():
