@@ -12,12 +12,12 @@ from quadfusion_ros.boxes import Box, are_apart, area
 from quadfusion_ros.config import TrackerConfig
 from quadfusion_ros.model.execution.runtime import Runtime
 from quadfusion_ros.model.sam2.decoder import BOX_MASKS, Masks
-from quadfusion_ros.model.sam2.encoder import Features
 from quadfusion_ros.model.sam2.positions import side_of
 from quadfusion_ros.model.sam2.steps import Sam2Steps
 from quadfusion_ros.sensors.aligned_frame import AlignedFrame
 from quadfusion_ros.sensors.frame import Sensor
 from quadfusion_ros.tracking.bases.interface import Candidate, Query
+from quadfusion_ros.tracking.bases.sam2.assessment import remember
 from quadfusion_ros.tracking.bases.sam2.candidates import (
     CandidateExtractor,
     Sam2Candidate,
@@ -26,10 +26,9 @@ from quadfusion_ros.tracking.bases.sam2.candidates import (
 from quadfusion_ros.tracking.bases.sam2.decoder_output import (
     DecoderOutput,
     decoder_outputs,
-    read_back,
+    prompted,
 )
 from quadfusion_ros.tracking.bases.sam2.encoder import (
-    Encoding,
     FusedFeatures,
     MultimodalEncoder,
     SensorState,
@@ -37,12 +36,6 @@ from quadfusion_ros.tracking.bases.sam2.encoder import (
 from quadfusion_ros.tracking.bases.sam2.masks import Margins, mask_of, overlay
 from quadfusion_ros.tracking.bases.sam2.memory import Memory, MemoryBank
 from quadfusion_ros.tracking.bases.sam2.response import footprint
-from quadfusion_ros.tracking.bases.sam2.sensor_memory import (
-    Assessment,
-    SensorMemory,
-    SensorSample,
-    no_evidence,
-)
 from quadfusion_ros.tracking.track import Mask
 from quadfusion_ros.tracking.window import Window
 
@@ -101,9 +94,9 @@ class Sam2Base:
         encoder = self._encoder(aligned, queries, sensors, self._steps.grid)
         # Which sensors show an object in the box decides how they are merged for the first mask.
         encoder.encode(sensors)
-        self._remember(state, encoder.windows[0], box, dict.fromkeys(sensors, 0.0))
+        remember(self._steps, state, encoder.windows[0], box, dict.fromkeys(sensors, 0.0))
         fused = encoder.fuse(sensors)
-        masks = self._prompted(fused.features, fused.windows, box)
+        masks = prompted(self._steps, fused.features, fused.windows, box)
         wide, close = decoder_outputs(fused, masks, torch.zeros_like(fused.features.coarse[:, :2]))
         options = [overlay(wide.logits[k], close.logits[k], _CLOSE_UP) for k in BOX_MASKS]
         qualities = (wide.qualities + close.qualities)[BOX_MASKS] / 2
@@ -150,7 +143,7 @@ class Sam2Base:
                 appearance.unstored += 1
                 continue
             seeing = {sensor: output.mix[sensor] for sensor in output.sources}
-            shown = self._remember(state, output.window, box, seeing, candidate.mask.logits)
+            shown = remember(self._steps, state, output.window, box, seeing, candidate.mask.logits)
             self._store(appearance, candidate, shown)
             awake = state.encodings[output.window]
             for sensor in state.displacement.register(state.frame, box, output.mix, awake):
@@ -163,7 +156,7 @@ class Sam2Base:
         """Run what only a doubtful frame asks for: a second mask in a window's middle."""
         sensors = list(aligned.usable)
         fused = self._encoder(aligned, [query], sensors, self._steps.tight_grid).fuse(sensors)
-        self._prompted(fused.features, fused.windows, box)
+        prompted(self._steps, fused.features, fused.windows, box)
 
     def _plan(
         self, query: Query[Sam2Appearance], sensors: tuple[Sensor, ...], first: bool
@@ -220,75 +213,12 @@ class Sam2Base:
     def _candidates(
         self, aligned: AlignedFrame, query: Query[Sam2Appearance], output: DecoderOutput
     ) -> list[Sam2Candidate]:
-        prompt = partial(self._prompted, output.features, [output.window])
+        prompt = partial(prompted, self._steps, output.features, [output.window])
         extractor = CandidateExtractor(output, query.appearance.margins, aligned.size, prompt)
         found = extractor.candidates(query.expected)
         if query.expected and query.appearance.is_due:
             found += [*extractor.neighbours(found, query.expected)]
         return found
-
-    def _prompted(self, features: Features, windows: Sequence[Window], box: Box) -> Masks:
-        corners = torch.tensor([window.to_fractions(box) for window in windows]).reshape(-1, 2, 2)
-        # One at a time, so that a CUDA graph of one size serves every use.
-        rows = zip(*(x.split(1) for x in (*features, corners.cumsum(1))), strict=True)
-        return Masks(*map(torch.cat, zip(*(self._steps.prompt(*row) for row in rows), strict=True)))
-
-    def _remember(
-        self,
-        state: SensorState,
-        window: Window,
-        box: Box,
-        shares: Mapping[Sensor, float],
-        tracked: np.ndarray | None = None,
-    ) -> set[Sensor]:
-        """Offer the target in `box` to the memories of the sensors in `shares`, and return those
-        that show it. `tracked` is its mask, if there is one yet."""
-        encodings = state.encodings[window]
-        place = footprint(window.to_fractions(box), self._steps.grid)
-        assessments = dict.fromkeys(shares, Assessment())
-        if len(encodings) > 1:
-            rows = [
-                self._assess(encodings[s], state.memories.get(s), window, box, place, tracked)
-                for s in shares
-            ]
-            assessments = {
-                s: Assessment(*row.tolist())
-                for s, row in zip(shares, read_back(*rows), strict=True)
-            }
-        shown = set()
-        for sensor, now in assessments.items():
-            sample = SensorSample(encodings[sensor].coarse, place)
-            if sensor not in state.memories:
-                state.memories[sensor] = SensorMemory(
-                    self._steps, sensor, sample, now.clarity, now.clarity
-                )
-                shows = state.memories[sensor].is_clear
-            else:
-                rival = max((x.clarity for s, x in assessments.items() if s != sensor), default=0)
-                shows = state.memories[sensor].offer(sample, now, rival, shares[sensor])
-            if shows or shares[sensor] > 0.5:
-                shown.add(sensor)
-        return shown
-
-    def _assess(
-        self,
-        encoding: Encoding,
-        memory: SensorMemory | None,
-        window: Window,
-        box: Box,
-        place: np.ndarray,
-        tracked: np.ndarray | None,
-    ) -> torch.Tensor:
-        masks = self._prompted(encoding.features, [window], box)
-        _, filters = memory.evidence if memory else no_evidence(encoding.coarse)
-        (assessment,) = self._steps.assess(
-            *(masks.logits, masks.qualities, encoding.coarse, encoding.pixels),
-            torch.tensor([window.to_fractions(box)]),
-            torch.from_numpy(place)[None],
-            masks.logits[:, 0] if tracked is None else torch.from_numpy(tracked)[None],
-            filters,
-        )
-        return assessment[0]
 
     def _store(
         self, appearance: Sam2Appearance, candidate: Sam2Candidate, shown: set[Sensor]

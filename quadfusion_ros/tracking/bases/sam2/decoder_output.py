@@ -1,13 +1,16 @@
 """What the SAM 2 base saw in each window of a batch, brought to the host."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from quadfusion_ros.boxes import Box
 from quadfusion_ros.model.sam2.decoder import Masks
 from quadfusion_ros.model.sam2.encoder import Features
+from quadfusion_ros.model.sam2.steps import Sam2Steps
 from quadfusion_ros.sensors.frame import Sensor
 from quadfusion_ros.tracking.bases.sam2.encoder import FusedFeatures
 from quadfusion_ros.tracking.bases.sam2.memory import Mix
@@ -56,6 +59,13 @@ def decoder_outputs(
         )
         found.append(output)
     return found
+
+
+def prompted(steps: Sam2Steps, features: Features, windows: Sequence[Window], box: Box) -> Masks:
+    corners = torch.tensor([window.to_fractions(box) for window in windows]).reshape(-1, 2, 2)
+    # One at a time, so that a CUDA graph of one size serves every use.
+    rows = zip(*(x.split(1) for x in (*features, corners.cumsum(1))), strict=True)
+    return Masks(*map(torch.cat, zip(*(steps.prompt(*row) for row in rows), strict=True)))
 
 
 def read_back(*tensors: Tensor) -> list[np.ndarray]:
