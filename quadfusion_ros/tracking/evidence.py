@@ -15,7 +15,7 @@ _STORED = json.loads(WEIGHTS_FILE.read_bytes())
 # The fit leaves out half-hidden targets, whose evidence drops although the link is right.
 _STORED["link"]["evidence_drop"] *= 0.7
 LOOK_WEIGHTS, LINK_WEIGHTS = (np.array([*_STORED[name].values()]) for name in ("look", "link"))
-_MAX_EVIDENCE = 6.0
+MAX_EVIDENCE = 6.0
 # What stands in where a sensor has no template yet, or two looks are from different sensors.
 _NEUTRAL_IDENTITY, _NEUTRAL_DISTANCES = (0.6, 0.6, -2.3), (0.1, 0.1)
 
@@ -28,7 +28,7 @@ def look_cues(candidate: Candidate, identity: np.ndarray | None) -> np.ndarray:
 
 def look_evidence(cues: np.ndarray, weights: np.ndarray = LOOK_WEIGHTS) -> float:
     """The log-likelihood ratio of the target against anything else, from one look."""
-    return min(max(float(weights @ cues), -_MAX_EVIDENCE), _MAX_EVIDENCE)
+    return min(max(float(weights @ cues), -MAX_EVIDENCE), MAX_EVIDENCE)
 
 
 def link_cues(

@@ -1,4 +1,4 @@
-"""Say where in a whole frame the network should look, for a fraction of the cost of one window."""
+"""What a past frame says about the present one: where to look, and what is only scenery."""
 
 import math
 from dataclasses import replace
@@ -7,11 +7,11 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from quadfusion_ros.boxes import Box, area, centre, centred
-from quadfusion_ros.sensors.aligned_frame import AlignedFrame
+from quadfusion_ros.boxes import Box, are_apart, area, centre, centred
+from quadfusion_ros.sensors.aligned_frame import AlignedFrame, View
 from quadfusion_ros.tracking.bases.interface import Candidate
 from quadfusion_ros.tracking.descriptors import masked_crop
-from quadfusion_ros.tracking.window import shrunk
+from quadfusion_ros.tracking.window import Window, crop_on_host, shrunk
 
 _TARGET_SIDE = 16  # pixels that the target is shrunk to
 _MAX_SIDE = 400  # of the shrunk frame
@@ -20,6 +20,8 @@ _MIN_MATCH = 0.3  # worth a look
 _COLOUR_WEIGHT = 0.5
 _BINS = 16  # for each of red, green and blue
 _RARITY = 20  # how much commoner on the target than in the frame a colour must be, to count half
+_CELLS = 24  # along a box that is compared with its own past
+_UNCHANGED = 0.9  # their correlation; a target that has come to that place stays under it
 
 
 class Keyframe:
@@ -57,6 +59,15 @@ class Keyframe:
             cv2.rectangle(scores, corner - reach, corner + reach, (-1,), cv2.FILLED)
         return found
 
+    def held_already(self, aligned: AlignedFrame, box: Box) -> bool:
+        """Whether what is in `box` was there in this frame too, beside the target: a parked car,
+        a part of the robot, or text that the camera burns in."""
+        view = aligned.usable.get(self._sensor)
+        if view is None or aligned.size != self._size or not are_apart(box, self.box, 0.1):
+            return False
+        then, now = (_fine_detail(each, box) for each in (self._view, view))
+        return bool((then * now).sum() > _UNCHANGED * np.sqrt((then**2).sum() * (now**2).sum()) + 1)
+
     @cached_property
     def _patch(self) -> np.ndarray:
         detail = self._detail(shrunk(self._view, self._size, self._side))
@@ -82,6 +93,12 @@ class Keyframe:
         grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY).astype(np.float32)
         reach = max(round(self._scale * math.sqrt(area(self.box))), _MIN_PATCH) | 1
         return grey - cv2.blur(grey, (reach, reach))
+
+
+def _fine_detail(view: View, box: Box) -> np.ndarray:
+    """Without the slopes of light, which would correlate whatever stands in front of them."""
+    pixels = crop_on_host(view, Window.of(box), _CELLS).astype(np.float32)
+    return pixels - cv2.blur(pixels, (_CELLS // 2, _CELLS // 2))
 
 
 def _histogram(pixels: np.ndarray, mask: np.ndarray | None) -> np.ndarray:

@@ -70,6 +70,11 @@ class Redetector:
         self._tried.extend(places)
         return places
 
+    def is_scenery(self, aligned: AlignedFrame, box: Box) -> bool:
+        """Whether it was already there while the target was elsewhere."""
+        keyframes = {self.latest, self._older, self._first}
+        return any(keyframe.held_already(aligned, box) for keyframe in keyframes)
+
     def met_look_alike(self) -> None:
         """Where there is one that the identity model did not know, there may be more."""
         self._survey_period = self._settings.survey_period[0]

@@ -13,7 +13,7 @@ from quadfusion_ros.tracking.bases.interface import MAX_WINDOWS, Base, Candidate
 from quadfusion_ros.tracking.camera_motion import CameraMotion
 from quadfusion_ros.tracking.decision import SequentialTest
 from quadfusion_ros.tracking.descriptors import describe
-from quadfusion_ros.tracking.evidence import look_cues, look_evidence
+from quadfusion_ros.tracking.evidence import MAX_EVIDENCE, look_cues, look_evidence
 from quadfusion_ros.tracking.identity import IdentityModel
 from quadfusion_ros.tracking.motion import distance
 from quadfusion_ros.tracking.proposals import Keyframe
@@ -233,6 +233,8 @@ class SingleTargetTracker:
         evidence = look_evidence(look_cues(candidate, self._identity.compare(descriptor)))
         if self._attributes:  # the right colour is common to all who wear it, so it adds nothing
             evidence += min(self._attributes(aligned, box), 0) / 2
+        if self.candidate is None and self._redetector.is_scenery(aligned, box):
+            evidence = -MAX_EVIDENCE
         inside = part_inside(box, self._redetector.latest.box, aligned.size)
         return Measurement(box, candidate.score, descriptor, evidence, inside)
 

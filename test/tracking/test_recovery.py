@@ -40,6 +40,15 @@ def test_a_look_alike_that_was_there_all_along_is_not_taken(tracker):
     assert {track.state for track in play(tracker, [[(RED, 300)]] * 10)} == {State.LOST}
 
 
+@pytest.mark.parametrize("gain", [1, 0.85])
+def test_what_stood_there_all_along_is_not_taken_though_it_was_never_looked_at(tracker, gain):
+    tracker.set_target(frame((RED, 40), (RED, 300), stamp=100.0), box=box_at(40))
+    later = (picture((RED, 300)) * gain).astype(np.uint8)
+    # After a jump in time, no place is out of reach.
+    tracks = [tracker.update(Frame(rgb=later.copy(), stamp=n / 25))[0] for n in range(10)]
+    assert {track.state for track in tracks} == {State.LOST}
+
+
 def test_someone_in_other_clothes_is_not_taken(tracker):
     walk_out(tracker)
     assert {track.state for track in play(tracker, [[(BLUE, 250)]] * 10)} == {State.LOST}
