@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from quadfusion_ros.boxes import Box, as_box, intersection
+from quadfusion_ros.boxes import Box, as_box, clipped
 from quadfusion_ros.grounding.choice import meant
 from quadfusion_ros.grounding.match import Match, contains, is_held, off_centre
 from quadfusion_ros.grounding.parser.clauses import names_person
@@ -75,7 +75,7 @@ def matches_among(
 
     rgb, referents = clear_rgb(aligned), []
     for found in sorted(named(sentence.noun), key=lambda one: -one.score)[:_MAX_CANDIDATES]:
-        box = as_box(intersection(found.box, (0, 0, *aligned.size)))
+        box = clipped(found.box, aligned.size)
         if min(box[2:]) >= _LEAST_SIDE:
             judge = Judge(landmarks, partial(is_named, found.class_name), lambda _: 0.0)
             referents.append(referent(sentence, box, _odds(found), rgb, judge))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from quadfusion_ros.boxes import Box, as_box, centre, centred, iou
+from quadfusion_ros.boxes import Box, as_box, centre, iou, scaled
 from quadfusion_ros.grounding.choice import SIDES, Referent, chance, sigmoid
 from quadfusion_ros.grounding.colours import colour_evidence
 from quadfusion_ros.grounding.parser.sentence import ColourAttribute, Relation, Sentence
@@ -75,7 +75,7 @@ def _excluded(
     ]
     if exclusion.noun != sentence.noun:
         fits.append(judge.is_a(exclusion.noun))
-    framings = (centred(centre(box), np.multiply(box[2:], scale)) for scale in _FRAMINGS)
+    framings = (scaled(box, scale) for scale in _FRAMINGS)
     colours = [_colour(rgb, framing, exclusion.attributes) for framing in framings]
     fits.append(max(chance(np.inf, colour) for colour in colours))
     return float(np.prod(fits))

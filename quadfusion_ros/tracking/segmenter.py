@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import torch
 
-from quadfusion_ros.boxes import Box, area, as_box, centred, intersection
+from quadfusion_ros.boxes import Box, area, as_box, centred, clipped, intersection
 from quadfusion_ros.grounding.match import off_centre
 from quadfusion_ros.model.execution.runtime import Runtime
 from quadfusion_ros.model.sam2.prompts import PromptSteps
@@ -53,7 +53,7 @@ class Segmenter:
         ]
         if not segments:
             side = max(_LAST_RESORT * max(aligned.size), 2 * MIN_BOX_SIDE)
-            return as_box(intersection(centred(point, (side, side)), (0, 0, *aligned.size)))
+            return clipped(centred(point, (side, side)), aligned.size)
         boxes, quality, stability, is_cut, edges = map(np.array, zip(*segments, strict=True))
         growth = area(boxes) / area(boxes)[:, None]
         is_within = area(intersection(boxes[:, None], boxes)) > 0.85 * area(boxes)[:, None]

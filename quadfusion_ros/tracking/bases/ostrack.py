@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from quadfusion_ros.boxes import Box, area, as_box, intersection
+from quadfusion_ros.boxes import Box, area, as_box, clipped, intersection
 from quadfusion_ros.config import TrackerConfig
 from quadfusion_ros.errors import SetupError
 from quadfusion_ros.model.execution.runtime import Runtime
@@ -153,7 +153,7 @@ def _extent(box: Box) -> float:
 
 def _is_blank(pixels: Tensor, window: Window, aligned: AlignedFrame) -> bool:
     """Judged inside the image, because the grey around it would count as contrast."""
-    inside = window.to_fractions(as_box(intersection(window.box, (0, 0, *aligned.size))))
+    inside = window.to_fractions(clipped(window.box, aligned.size))
     x, y, width, height = np.multiply(inside, pixels.shape[1]).astype(int)
     margin = int(pixels.shape[1] / window.side) + 2
     part = pixels.numpy()[0, y + margin : y + height - margin, x + margin : x + width - margin]
